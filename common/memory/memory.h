@@ -1,0 +1,41 @@
+/* The pool that all pipeline data lives in, under one limit.
+ *
+ * Freed blocks are kept for reuse, so a running pipeline neither faults pages in nor calls malloc.
+ * Everything here may be called from any thread. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "common/base/cleanup.h"
+#include "common/status/status.h"
+
+typedef struct hr_memory hr_memory;
+
+/* `limit` covers the bytes in use and those kept for reuse. */
+HR_MUST_USE hr_status hr_memory_new(size_t limit, hr_memory **out);
+
+/* Memory that is still in use stays valid; the pool goes when the last of it is given back. */
+void hr_memory_free(hr_memory *memory);
+HR_DEFINE_AUTO(hr_memory, hr_memory_free)
+
+/* *out is aligned to 64 bytes. RESOURCE_EXHAUSTED if it would go past the limit. */
+HR_MUST_USE hr_status hr_memory_take(hr_memory *memory, size_t size, void **out);
+
+/* `size` is what was asked for. */
+void hr_memory_give(hr_memory *memory, void *data, size_t size);
+
+/* Gives the calling thread a small cache in front of one pool, so that small blocks cost no lock.
+ * It must detach before it ends. */
+void hr_memory_attach_thread(hr_memory *memory);
+void hr_memory_detach_thread(void);
+
+/* Counts the threads' caches as in use. */
+size_t hr_memory_in_use(const hr_memory *memory);
+size_t hr_memory_limit(const hr_memory *memory);
+
+/* Whether producers should stop working ahead of their readers. */
+bool hr_memory_is_tight(const hr_memory *memory);
+
+/* Hands back to the system what has lain unused since the previous call. */
+void hr_memory_trim(hr_memory *memory);

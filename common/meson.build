@@ -1,0 +1,28 @@
+common_sources = files(
+  'base/alloc.c',
+  'base/map.c',
+  'base/string.c',
+  'daemon/lifecycle.c',
+  'graph/attr.c',
+  'graph/graph.c',
+  'log/log.c',
+  'memory/block.c',
+  'memory/memory.c',
+  'random/philox.c',
+  'status/status.c',
+  'system/clock.c',
+  'system/simd.c',
+  'tensor/decode.c',
+  'tensor/dtype.c',
+  'tensor/encode.c',
+  'tensor/shape.c',
+  'tensor/tensor.c',
+  'tensor/variant.c',
+  'thread/pool.c',
+  'wire/message.c',
+  'wire/rope.c',
+)
+common_needs = [proto_dep, threads, libm]
+
+common_lib = static_library('hr_common', common_sources, dependencies: common_needs)
+common_dep = declare_dependency(link_with: common_lib, dependencies: common_needs)

@@ -1,0 +1,53 @@
+/* A gRPC server for unary calls. Messages may be of any size. */
+#pragma once
+
+#include <protobuf-c/protobuf-c.h>
+
+#include "common/base/cleanup.h"
+#include "common/wire/rope.h"
+
+typedef struct hr_rpc_server hr_rpc_server;
+typedef struct hr_rpc_call hr_rpc_call;
+
+typedef struct {
+    const char *path; /* "/package.Service/Method" */
+    const ProtobufCMessageDescriptor *request;
+    /* Runs on a polling thread, so it should not block. The request lasts until it returns. The
+     * call gets exactly one answer, now or later, from any thread. */
+    void (*handle)(void *context, hr_rpc_call *call, const void *request);
+} hr_rpc_method;
+
+typedef struct {
+    const char *bind;             /* a host name or an address; NULL or empty for loopback */
+    int port;                     /* 0 picks a free one */
+    int threads;                  /* that poll; at least 1 */
+    const hr_rpc_method *methods; /* ends in {0}, and outlives the server */
+    void *context;
+} hr_rpc_server_options;
+
+/* Binds the port, or says why it cannot. No handler runs before hr_rpc_server_start. */
+HR_MUST_USE hr_status hr_rpc_server_new(const hr_rpc_server_options *options, hr_rpc_server **out);
+HR_MUST_USE hr_status hr_rpc_server_start(hr_rpc_server *server);
+int hr_rpc_server_port(const hr_rpc_server *server);
+
+/* Closes the port. Once it returns no handler is running and none will, as later calls get
+ * UNAVAILABLE. Not from a handler. May be repeated. */
+void hr_rpc_server_close(hr_rpc_server *server);
+
+/* Closes it, gives answers that are on their way a moment to leave, and frees it. Every call that
+ * a handler kept must have been answered. Accepts NULL. */
+void hr_rpc_server_free(hr_rpc_server *server);
+HR_DEFINE_AUTO(hr_rpc_server, hr_rpc_server_free)
+
+/* The answers. Each ends the caller's use of the call, runs no handler, and does not block. */
+void hr_rpc_reply(hr_rpc_call *call, const void *message);
+/* Takes references of its own to the pieces, and copies none of the large ones. */
+void hr_rpc_reply_rope(hr_rpc_call *call, const hr_rope *message);
+/* Consumes the status. */
+void hr_rpc_fail(hr_rpc_call *call, hr_status failure);
+
+/* Whether the caller is known to have given up on a call that is yet to be answered. */
+bool hr_rpc_call_is_cancelled(const hr_rpc_call *call);
+
+/* The same for all calls over one connection. */
+uint64_t hr_rpc_call_connection(const hr_rpc_call *call);

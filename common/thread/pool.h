@@ -1,0 +1,43 @@
+/* A worker's one pool of threads.
+ *
+ * At most `width` threads compute at once. A thread that has to wait says so, and gives its turn
+ * to another, which is started if need be. So a stuck job holds up no other, and an idle pool does
+ * not wake. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "common/memory/memory.h"
+
+typedef struct hr_pool hr_pool;
+typedef struct hr_job hr_job;
+
+/* Lies in its owner's struct. The pool does not touch it once `run` has begun. */
+struct hr_job {
+    void (*run)(hr_job *job);
+    hr_job *previous, *next; /* the pool's */
+};
+
+/* The threads cache blocks of `memory`. */
+HR_MUST_USE hr_status hr_pool_new(size_t width, hr_memory *memory, hr_pool **out);
+
+/* Waits until all jobs have run. Accepts NULL. */
+void hr_pool_free(hr_pool *pool);
+
+size_t hr_pool_width(const hr_pool *pool);
+
+/* Jobs begin in the order of their submission. Any thread. */
+void hr_pool_submit(hr_pool *pool, hr_job *job);
+
+/* Takes back a job that has not begun. False if it has, or was never submitted. */
+bool hr_pool_retract(hr_pool *pool, hr_job *job);
+
+/* These three do nothing on a thread that is not a pool's. Hold no lock around them. */
+
+/* Put around anything that may wait for long. They nest. */
+void hr_pool_begin_wait(void);
+void hr_pool_end_wait(void);
+
+/* Lets waiting jobs have a turn, if the caller has had a long one. Cheap. */
+void hr_pool_yield(void);

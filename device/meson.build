@@ -1,0 +1,24 @@
+device_sources = files('op.c')
+device_avx2_sources = []
+device_needs = [common_dep]
+
+subdir('cpu')
+
+device_variants = []
+if is_x86 and device_avx2_sources.length() > 0
+  device_variants += static_library(
+    'hr_device_avx2',
+    device_avx2_sources,
+    c_args: avx2_args + ['-O3'],
+    dependencies: device_needs,
+  )
+endif
+
+device_lib = static_library(
+  'hr_device',
+  device_sources,
+  c_args: '-O3',
+  link_whole: device_variants,
+  dependencies: device_needs,
+)
+device_dep = declare_dependency(link_with: device_lib, dependencies: device_needs)

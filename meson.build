@@ -1,0 +1,43 @@
+project(
+  'headrace',
+  'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=c11', 'warning_level=2', 'optimization=2', 'debug=true'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DHR_VERSION="@0@"'.format(meson.project_version()),
+  '-fvisibility=hidden',
+  # Fused multiply-adds round differently, and unlike workers must give the same bytes.
+  '-ffp-contract=off',
+  '-fno-math-errno',
+  '-Wshadow',
+  '-Wvla',
+  '-Wstrict-prototypes',
+  '-Wmissing-prototypes',
+  '-Wformat=2',
+  # protobuf-c's generated initialisers leave them out.
+  '-Wno-missing-braces',
+  language: 'c',
+)
+
+includes = include_directories('.', 'include')
+is_x86 = host_machine.cpu_family() == 'x86_64'
+sse42_args = ['-msse4.2', '-mpclmul']
+avx2_args = ['-mavx2', '-mbmi', '-mbmi2', '-mf16c']
+
+threads = dependency('threads')
+libm = cc.find_library('m')
+protobuf_c = dependency('libprotobuf-c')
+
+subdir('proto')
+subdir('common')
+subdir('device')
+
+if get_option('tests')
+  subdir('tests')
+endif

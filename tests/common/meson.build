@@ -1,0 +1,1 @@
+unit_tests += {'common/test_map': common_dep}
