@@ -12,6 +12,7 @@ common_sources = files(
   'status/status.c',
   'system/clock.c',
   'system/simd.c',
+  'tensor/copy.c',
   'tensor/decode.c',
   'tensor/dtype.c',
   'tensor/encode.c',

@@ -1,0 +1,222 @@
+#include "common/tensor/copy.h"
+
+#include "common/base/macros.h"
+
+/* A transposition reads a cache line from each of this many rows before it returns to the first. */
+enum {
+    STRIP_WIDTH = 32
+};
+
+/* A copy with as few axes as it can have: the innermost first, and their strides in bytes. Each
+ * step moves a run of bytes that is contiguous on both sides. */
+typedef struct {
+    size_t run;
+    int rank;
+    hr_copy_axis axes[HR_MAX_COPY_RANK];
+} copy_plan;
+
+/* False if there is nothing to copy. */
+static bool collapse(size_t element_size, const hr_copy_axis *axes, int rank, copy_plan *plan) {
+    plan->run = element_size;
+    plan->rank = 0;
+    for (int i = 0; i < rank; i++)
+        if (axes[i].count == 0)
+            return false;
+    for (int i = rank - 1; i >= 0; i--) {
+        if (axes[i].count == 1)
+            continue;
+        hr_copy_axis axis = {axes[i].count, axes[i].to * (int64_t)element_size,
+                             axes[i].from * (int64_t)element_size};
+        hr_copy_axis *inner = plan->rank > 0 ? &plan->axes[plan->rank - 1] : NULL;
+        if (!inner && axis.to == (int64_t)plan->run && axis.from == (int64_t)plan->run)
+            plan->run *= (size_t)axis.count;
+        else if (inner && axis.to == inner->to * inner->count &&
+                 axis.from == inner->from * inner->count)
+            inner->count *= axis.count;
+        else
+            plan->axes[plan->rank++] = axis;
+    }
+    while (plan->rank < 2)
+        plan->axes[plan->rank++] = (hr_copy_axis){.count = 1};
+    return element_size > 0;
+}
+
+/* Makes the axis along which the source is contiguous the second, so that the two inner loops use
+ * whole cache lines on both sides. False if there is no such axis. */
+static bool pair_for_transposition(copy_plan *plan) {
+    for (int i = 1; i < plan->rank && plan->axes[0].from != 0; i++) {
+        if (plan->axes[i].from == (int64_t)plan->run) {
+            hr_copy_axis contiguous = plan->axes[i];
+            plan->axes[i] = plan->axes[1];
+            plan->axes[1] = contiguous;
+            return true;
+        }
+    }
+    return false;
+}
+
+__attribute__((always_inline)) static inline void
+copy_runs(char *to, const char *from, size_t run, hr_copy_axis rows, hr_copy_axis columns) {
+    for (int64_t row = 0; row < rows.count; row++) {
+        char *to_row = to + row * rows.to;
+        const char *from_row = from + row * rows.from;
+        for (int64_t column = 0; column < columns.count; column++)
+            memcpy(to_row + column * columns.to, from_row + column * columns.from, run);
+    }
+}
+
+/* A constant size turns memcpy into moves. 3 and 12 are RGB pixels. */
+static void copy_plane(char *to, const char *from, size_t run, hr_copy_axis rows,
+                       hr_copy_axis columns) {
+    switch (run) {
+    case 1:
+        copy_runs(to, from, 1, rows, columns);
+        break;
+    case 2:
+        copy_runs(to, from, 2, rows, columns);
+        break;
+    case 3:
+        copy_runs(to, from, 3, rows, columns);
+        break;
+    case 4:
+        copy_runs(to, from, 4, rows, columns);
+        break;
+    case 8:
+        copy_runs(to, from, 8, rows, columns);
+        break;
+    case 12:
+        copy_runs(to, from, 12, rows, columns);
+        break;
+    case 16:
+        copy_runs(to, from, 16, rows, columns);
+        break;
+    default:
+        copy_runs(to, from, run, rows, columns);
+    }
+}
+
+static void copy_along(char *to, const char *from, const copy_plan *plan, int axis,
+                       int64_t strip_width) {
+    hr_copy_axis outer = plan->axes[axis], columns = plan->axes[0];
+    if (axis > 1) {
+        for (int64_t i = 0; i < outer.count; i++)
+            copy_along(to + i * outer.to, from + i * outer.from, plan, axis - 1, strip_width);
+        return;
+    }
+    for (int64_t first = 0; first < columns.count; first += strip_width) {
+        hr_copy_axis strip = {HR_MIN(strip_width, columns.count - first), columns.to, columns.from};
+        copy_plane(to + first * columns.to, from + first * columns.from, plan->run, outer, strip);
+    }
+}
+
+void hr_copy_strided(void *to, const void *from, size_t element_size, const hr_copy_axis *axes,
+                     int rank) {
+    copy_plan plan;
+    if (!collapse(element_size, axes, rank, &plan))
+        return;
+    int64_t strip_width = pair_for_transposition(&plan) ? STRIP_WIDTH : plan.axes[0].count;
+    copy_along(to, from, &plan, plan.rank - 1, strip_width);
+}
+
+void hr_copy_box_axes(const hr_shape *box, const hr_shape *to, const hr_shape *from,
+                      hr_copy_axis axes[HR_MAX_RANK]) {
+    int64_t to_stride = 1, from_stride = 1;
+    for (int axis = box->rank - 1; axis >= 0; axis--) {
+        axes[axis] = (hr_copy_axis){box->dims[axis], to_stride, from_stride};
+        to_stride *= to->dims[axis];
+        from_stride *= from->dims[axis];
+    }
+}
+
+void *hr_fill(void *to, const void *element, size_t element_size, int64_t count) {
+    if (count == 0)
+        return to;
+    uint64_t pattern[2] = {0};
+    if (element)
+        hr_copy_run(pattern, element, element_size);
+    for (size_t filled = element_size; filled < sizeof *pattern; filled *= 2)
+        pattern[0] |= pattern[0] << (8 * filled);
+    if (element_size < sizeof pattern)
+        pattern[1] = pattern[0];
+
+    size_t size = element_size * (size_t)count;
+    if (pattern[0] == pattern[1] && pattern[0] == (pattern[0] & 0xff) * (UINT64_MAX / 0xff))
+        return (char *)memset(to, (int)(pattern[0] & 0xff), size) + size;
+    char *at = to;
+    for (; size >= sizeof pattern; size -= sizeof pattern)
+        at = mempcpy(at, pattern, sizeof pattern);
+    return mempcpy(at, pattern, size);
+}
+
+/* Both arrays are walked once, in order. The margins between two runs are written as one. */
+typedef struct {
+    const hr_shape *shape, *padded;
+    const int64_t *corner;
+    int last_axis; /* no later one is padded */
+    const void *pad_element;
+    size_t element_size;
+    const char *from;
+    char *to;
+    int64_t margin; /* pad elements that are due before the next run */
+} padder;
+
+static void pad_along(padder *pad, int axis, int64_t stride) {
+    int64_t count = pad->shape->dims[axis];
+    pad->margin += pad->corner[axis] * stride;
+    if (axis < pad->last_axis) {
+        int64_t inner_stride = stride / pad->padded->dims[axis + 1];
+        for (int64_t i = 0; i < count; i++)
+            pad_along(pad, axis + 1, inner_stride);
+    } else {
+        size_t run = (size_t)(count * stride) * pad->element_size;
+        pad->to = hr_fill(pad->to, pad->pad_element, pad->element_size, pad->margin);
+        pad->to = mempcpy(pad->to, pad->from, run);
+        pad->from += run;
+        pad->margin = 0;
+    }
+    pad->margin += (pad->padded->dims[axis] - pad->corner[axis] - count) * stride;
+}
+
+static bool fits(const hr_shape *shape, const int64_t *corner, const hr_shape *padded) {
+    if (shape->rank != padded->rank)
+        return false;
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (corner[axis] < 0 || corner[axis] > padded->dims[axis] - shape->dims[axis])
+            return false;
+    return true;
+}
+
+hr_status hr_tensor_pad_at(const hr_tensor *from, const int64_t *corner, const hr_shape *padded,
+                           const void *pad_element, void *to) {
+    const hr_shape *shape = &from->shape;
+    HR_REQUIRE(fits(shape, corner, padded), "a tensor of shape %s cannot be padded to %s",
+               hr_shape_text(shape).chars, hr_shape_text(padded).chars);
+    size_t element_size = hr_dtype_size(from->dtype);
+    int last_axis = shape->rank - 1;
+    while (last_axis > 0 && shape->dims[last_axis] == padded->dims[last_axis])
+        last_axis--;
+
+    if (from->count == 0 || shape->rank == 0) {
+        to = hr_copy_bytes(to, hr_tensor_data(from), hr_tensor_bytes(from));
+        hr_fill(to, pad_element, element_size,
+                hr_shape_product(padded, 0, padded->rank) - from->count);
+        return HR_OK;
+    }
+    padder pad = {.shape = shape,
+                  .padded = padded,
+                  .corner = corner,
+                  .last_axis = last_axis,
+                  .pad_element = pad_element,
+                  .element_size = element_size,
+                  .from = hr_tensor_data(from),
+                  .to = to};
+    pad_along(&pad, 0, hr_shape_product(padded, 1, padded->rank));
+    hr_fill(pad.to, pad_element, element_size, pad.margin);
+    return HR_OK;
+}
+
+hr_status hr_tensor_pad_into(const hr_tensor *from, const hr_shape *padded, const void *pad_element,
+                             void *to) {
+    static const int64_t origin[HR_MAX_RANK];
+    return hr_tensor_pad_at(from, origin, padded, pad_element, to);
+}
