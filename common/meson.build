@@ -9,6 +9,7 @@ common_sources = files(
   'memory/block.c',
   'memory/memory.c',
   'random/philox.c',
+  'rpc/address.c',
   'status/status.c',
   'system/clock.c',
   'system/simd.c',
@@ -20,10 +21,15 @@ common_sources = files(
   'tensor/tensor.c',
   'tensor/variant.c',
   'thread/pool.c',
+  'thread/timer.c',
   'wire/message.c',
   'wire/rope.c',
 )
 common_needs = [proto_dep, threads, libm]
 
+common_needs += [dependency('libevent_core'), dependency('libevent_pthreads')]
+
 common_lib = static_library('hr_common', common_sources, dependencies: common_needs)
 common_dep = declare_dependency(link_with: common_lib, dependencies: common_needs)
+
+subdir('rpc')

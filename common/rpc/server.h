@@ -20,7 +20,7 @@ typedef struct {
 typedef struct {
     const char *bind;             /* a host name or an address; NULL or empty for loopback */
     int port;                     /* 0 picks a free one */
-    int threads;                  /* that poll; at least 1 */
+    int threads;                  /* that poll; 1 costs the least for each call */
     const hr_rpc_method *methods; /* ends in {0}, and outlives the server */
     void *context;
 } hr_rpc_server_options;

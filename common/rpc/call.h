@@ -1,0 +1,34 @@
+/* A server's calls, from their arrival until their answers have left. Private to this folder. */
+#pragma once
+
+#include "common/rpc/core.h"
+#include "common/rpc/server.h"
+
+/* Every tag in a server's queue is one of these. */
+typedef struct hr_rpc_event hr_rpc_event;
+struct hr_rpc_event {
+    /* May run on any thread that answers a call, unless `arrived` is set. */
+    void (*happen)(hr_rpc_event *event, bool ok);
+    /* Where gRPC puts a new call, if that is what the event announces. */
+    grpc_call **arrived;
+};
+
+typedef struct {
+    grpc_completion_queue *queue;
+    pthread_mutex_t mutex;
+    pthread_cond_t ended;
+    size_t open;
+    hr_rpc_call *spare;
+    size_t spare_count;
+} hr_rpc_calls;
+
+void hr_rpc_calls_init(hr_rpc_calls *calls, grpc_completion_queue *queue);
+
+/* Once none is open. */
+void hr_rpc_calls_clear(hr_rpc_calls *calls);
+
+/* Waits until none is open, or until the deadline. */
+void hr_rpc_calls_wait(hr_rpc_calls *calls, int64_t deadline);
+
+/* Takes over `core`. NULL if there is no memory, in which case the caller has been told so. */
+hr_rpc_call *hr_rpc_call_open(hr_rpc_calls *calls, grpc_call *core);

@@ -1,0 +1,101 @@
+#include "common/rpc/core.h"
+
+#include <grpc/byte_buffer.h>
+#include <grpc/slice_buffer.h>
+#include <grpc/support/log.h>
+
+#include "common/log/log.h"
+
+/* Failures reach us as statuses. Only gRPC's last words before an abort would be lost. */
+static void log_only_assertions(gpr_log_func_args *entry) {
+    if (hr_starts_with(entry->message, "assertion failed"))
+        hr_log(HR_LOG_ERROR, "gRPC: %s:%d: %s", entry->file, entry->line, entry->message);
+}
+
+static void start_grpc(void) {
+    if (!getenv("GRPC_VERBOSITY"))
+        gpr_set_log_function(log_only_assertions);
+
+    /* The system's resolver finds what other programs find, and asks no name server about
+     * localhost. Only this variable selects it, and gRPC reads it once. */
+    static const char resolver[] = "GRPC_DNS_RESOLVER";
+    bool chosen = getenv(resolver) != NULL;
+    if (!chosen)
+        setenv(resolver, "native", 0);
+    grpc_init();
+    if (!chosen)
+        unsetenv(resolver);
+}
+
+void hr_rpc_init(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_grpc);
+}
+
+grpc_completion_queue *hr_rpc_queue_new(void) {
+    hr_rpc_init();
+    return grpc_completion_queue_create_for_next(NULL);
+}
+
+grpc_event hr_rpc_queue_next(grpc_completion_queue *queue) {
+    return grpc_completion_queue_next(queue, gpr_inf_future(GPR_CLOCK_MONOTONIC), NULL);
+}
+
+void hr_rpc_buffer_init(grpc_byte_buffer *buffer) {
+    buffer->reserved = NULL;
+    buffer->type = GRPC_BB_RAW;
+    buffer->data.raw.compression = GRPC_COMPRESS_NONE;
+    grpc_slice_buffer_init(&buffer->data.raw.slice_buffer);
+}
+
+void hr_rpc_buffer_clear(grpc_byte_buffer *buffer) {
+    grpc_slice_buffer_destroy(&buffer->data.raw.slice_buffer);
+}
+
+static hr_status check_size(size_t size) {
+    if (size > INT32_MAX)
+        return hr_error(HR_RESOURCE_EXHAUSTED,
+                        "a message of %zu bytes is past the format's limit of 2 GiB", size);
+    return HR_OK;
+}
+
+hr_status hr_rpc_buffer_add_message(grpc_byte_buffer *buffer, const void *message) {
+    size_t size = protobuf_c_message_get_packed_size(message);
+    HR_TRY(check_size(size));
+    grpc_slice slice = grpc_slice_malloc(size);
+    protobuf_c_message_pack(message, GRPC_SLICE_START_PTR(slice));
+    grpc_slice_buffer_add(&buffer->data.raw.slice_buffer, slice);
+    return HR_OK;
+}
+
+static void release_owner(void *owner) {
+    hr_object_unref(owner);
+}
+
+static grpc_slice slice_of_piece(const hr_rope_piece *piece) {
+    if (piece->size <= GRPC_SLICE_INLINED_SIZE)
+        return grpc_slice_from_copied_buffer(piece->data, piece->size);
+    return grpc_slice_new_with_user_data((void *)piece->data, piece->size, release_owner,
+                                         hr_object_ref(piece->owner));
+}
+
+hr_status hr_rpc_buffer_add_rope(grpc_byte_buffer *buffer, const hr_rope *rope) {
+    HR_TRY(check_size(rope->size));
+    const hr_rope_piece *pieces = hr_rope_pieces(rope);
+    for (size_t i = 0; i < rope->piece_count; i++)
+        grpc_slice_buffer_add(&buffer->data.raw.slice_buffer, slice_of_piece(&pieces[i]));
+    return HR_OK;
+}
+
+grpc_slice hr_rpc_buffer_flatten(grpc_byte_buffer *buffer) {
+    const grpc_slice_buffer *pieces = &buffer->data.raw.slice_buffer;
+    if (pieces->count == 1)
+        return grpc_slice_ref(pieces->slices[0]);
+    grpc_slice whole = grpc_slice_malloc(pieces->length);
+    void *end = GRPC_SLICE_START_PTR(whole);
+    for (size_t i = 0; i < pieces->count; i++) {
+        hr_string piece = hr_string_of_slice(&pieces->slices[i]);
+        end = hr_copy_bytes(end, piece.data, piece.size);
+    }
+    return whole;
+}

@@ -1,0 +1,9 @@
+# A library of its own, so that what has no use for gRPC links without it.
+rpc_needs = [common_dep, dependency('grpc'), dependency('gpr')]
+
+rpc_lib = static_library(
+  'hr_rpc',
+  files('call.c', 'channel.c', 'core.c', 'listen.c', 'server.c'),
+  dependencies: rpc_needs,
+)
+rpc_dep = declare_dependency(link_with: rpc_lib, dependencies: rpc_needs)

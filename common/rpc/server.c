@@ -1,0 +1,278 @@
+#include "common/rpc/server.h"
+
+#include <grpc/byte_buffer.h>
+#include <stdalign.h>
+
+#include "common/base/alloc.h"
+#include "common/base/macros.h"
+#include "common/rpc/call.h"
+#include "common/rpc/listen.h"
+#include "common/system/clock.h"
+
+/* How long hr_rpc_server_free waits for answers to be written, and then for peers to hang up. */
+#define ANSWER_GRACE HR_SECOND
+#define HANG_UP_GRACE (50 * HR_MILLISECOND)
+
+/* A standing request for the next call of one method. */
+typedef struct {
+    hr_rpc_event event;
+    hr_rpc_server *server;
+    const hr_rpc_method *method; /* NULL for the methods that we lack */
+    void *registration;
+    /* gRPC fills in the rest. */
+    grpc_call *core;
+    grpc_byte_buffer *request;
+    grpc_metadata_array metadata;
+    grpc_call_details details;
+} inlet;
+
+struct hr_rpc_server {
+    grpc_server *core;
+    hr_rpc_calls calls;
+    void *context;
+    int port;
+    HR_VECTOR(inlet) inlets;
+    HR_VECTOR(pthread_t) threads;
+
+    pthread_rwlock_t handlers; /* read while a call arrives; written to wait for those */
+    atomic_bool closed;
+    bool started, shutting_down; /* under `handlers` */
+
+    hr_rpc_event shutdown;
+    pthread_mutex_t mutex;
+    pthread_cond_t changed;
+    bool shut_down;
+};
+
+/* Room on the stack for a small request; what does not fit goes to the heap. */
+typedef struct {
+    size_t used;
+    bool spilled;
+    alignas(max_align_t) char bytes[2048];
+} request_arena;
+
+static void *arena_take(void *context, size_t size) {
+    request_arena *arena = context;
+    if (size >= sizeof arena->bytes - arena->used) {
+        arena->spilled = true;
+        return malloc(HR_MAX(size, 1));
+    }
+    void *taken = arena->bytes + arena->used;
+    arena->used += (size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+    return taken;
+}
+
+static void arena_give(void *context, void *pointer) {
+    request_arena *arena = context;
+    if ((uintptr_t)pointer - (uintptr_t)arena->bytes >= sizeof arena->bytes)
+        free(pointer);
+}
+
+/* Fails only if the handler did not get the call. */
+static hr_status run_handler(const inlet *from, hr_rpc_call *call) {
+    const ProtobufCMessageDescriptor *type = from->method->request;
+    HR_REQUIRE(from->request, "the call has no %s", type->short_name);
+
+    request_arena arena;
+    arena.used = 0;
+    arena.spilled = false;
+    ProtobufCAllocator allocator = {arena_take, arena_give, &arena};
+    grpc_slice slice = hr_rpc_buffer_flatten(from->request);
+    hr_string bytes = hr_string_of_slice(&slice);
+    ProtobufCMessage *request = NULL;
+    if (bytes.size <= INT32_MAX)
+        request = protobuf_c_message_unpack(type, &allocator, bytes.size, (void *)bytes.data);
+    grpc_slice_unref(slice);
+    HR_REQUIRE(request, "cannot parse %zu bytes as a %s", bytes.size, type->short_name);
+
+    from->method->handle(from->server->context, call, request);
+    if (arena.spilled)
+        protobuf_c_message_free_unpacked(request, &allocator);
+    return HR_OK;
+}
+
+static hr_status route(const inlet *from, hr_rpc_call *call) {
+    if (from->server->closed)
+        return hr_error(HR_UNAVAILABLE, "the server is shutting down");
+    if (from->method)
+        return run_handler(from, call);
+    hr_string path = hr_string_of_slice(&from->details.method);
+    return hr_error(HR_UNIMPLEMENTED, "there is no method %.*s", HR_STRING_ARGS(path));
+}
+
+static void await_call(inlet *from) {
+    hr_rpc_server *server = from->server;
+    grpc_completion_queue *queue = server->calls.queue;
+    from->metadata.count = 0;
+    if (from->method)
+        grpc_server_request_registered_call(server->core, from->registration, &from->core,
+                                            &from->details.deadline, &from->metadata,
+                                            &from->request, queue, queue, &from->event);
+    else
+        grpc_server_request_call(server->core, &from->core, &from->details, &from->metadata, queue,
+                                 queue, &from->event);
+}
+
+static void on_arrival(hr_rpc_event *event, bool ok) {
+    if (!ok)
+        return;
+    inlet *from = HR_CONTAINER_OF(event, inlet, event);
+    hr_rpc_server *server = from->server;
+    pthread_rwlock_rdlock(&server->handlers);
+    hr_rpc_call *call = hr_rpc_call_open(&server->calls, from->core);
+    hr_status refusal = call ? route(from, call) : HR_OK;
+    if (refusal)
+        hr_rpc_fail(call, refusal);
+
+    if (from->method)
+        grpc_byte_buffer_destroy(HR_MOVE(from->request));
+    else
+        grpc_call_details_destroy(&from->details);
+    /* Under the lock, since gRPC never answers a request that races with its shutdown. */
+    if (!server->closed)
+        await_call(from);
+    pthread_rwlock_unlock(&server->handlers);
+}
+
+static void on_shutdown(hr_rpc_event *event, HR_UNUSED bool ok) {
+    hr_rpc_server *server = HR_CONTAINER_OF(event, hr_rpc_server, shutdown);
+    HR_LOCK(&server->mutex);
+    server->shut_down = true;
+    pthread_cond_broadcast(&server->changed);
+}
+
+static void *poll_queue(void *queue) {
+    pthread_setname_np(pthread_self(), "hr-serve");
+    for (;;) {
+        grpc_event next = hr_rpc_queue_next(queue);
+        if (next.type == GRPC_QUEUE_SHUTDOWN)
+            return NULL;
+        hr_rpc_event *event = next.tag;
+        event->happen(event, next.success);
+    }
+}
+
+static hr_status start_threads(hr_rpc_server *server, size_t count) {
+    HR_TRY(HR_VECTOR_RESERVE(&server->threads, count));
+    for (; server->threads.count < count; server->threads.count++) {
+        int error = pthread_create(&server->threads.items[server->threads.count], NULL, poll_queue,
+                                   server->calls.queue);
+        if (error != 0)
+            return hr_error_from_errno(error, "cannot start a thread");
+    }
+    return HR_OK;
+}
+
+/* Each method gets an inlet for each thread, so that all can handle it at once. */
+static hr_status add_inlets(hr_rpc_server *server, const hr_rpc_method *methods) {
+    inlet prototype = {.event.happen = on_arrival, .server = server};
+    HR_TRY(HR_VECTOR_PUSH(&server->inlets, prototype));
+    for (prototype.method = methods; prototype.method->path; prototype.method++) {
+        prototype.registration =
+            grpc_server_register_method(server->core, prototype.method->path, NULL,
+                                        GRPC_SRM_PAYLOAD_READ_INITIAL_BYTE_BUFFER, 0);
+        HR_REQUIRE(prototype.registration, "%s is listed twice", prototype.method->path);
+        for (size_t i = 0; i < server->threads.count; i++)
+            HR_TRY(HR_VECTOR_PUSH(&server->inlets, prototype));
+    }
+    HR_FOR_EACH (each, &server->inlets)
+        each->event.arrived = &each->core;
+    return HR_OK;
+}
+
+static grpc_server *core_new(grpc_completion_queue *queue) {
+    grpc_arg args[] = {
+        HR_RPC_COMMON_ARGS,
+        HR_RPC_ARG(GRPC_ARG_ALLOW_REUSEPORT, 0),
+        HR_RPC_ARG(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0),
+        /* Also how long a paused reader may leave its socket full, and not lose what is in it. */
+        HR_RPC_ARG(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 10 * 60 * 1000),
+    };
+    grpc_server *core = grpc_server_create(&(grpc_channel_args){HR_COUNT_OF(args), args}, NULL);
+    grpc_server_register_completion_queue(core, queue, NULL);
+    return core;
+}
+
+hr_status hr_rpc_server_new(const hr_rpc_server_options *options, hr_rpc_server **out) {
+    HR_AUTO(hr_rpc_server) *server = NULL;
+    HR_TRY(HR_NEW(server));
+    server->context = options->context;
+    server->shutdown.happen = on_shutdown;
+    pthread_rwlock_init(&server->handlers, NULL);
+    pthread_mutex_init(&server->mutex, NULL);
+    pthread_cond_init(&server->changed, NULL);
+    hr_rpc_calls_init(&server->calls, hr_rpc_queue_new());
+    server->core = core_new(server->calls.queue);
+
+    HR_TRY(start_threads(server, (size_t)HR_MAX(options->threads, 1)));
+    HR_TRY(add_inlets(server, options->methods));
+    HR_TRY(hr_rpc_listen(server->core, options->bind, options->port, &server->port));
+    *out = HR_MOVE(server);
+    return HR_OK;
+}
+
+hr_status hr_rpc_server_start(hr_rpc_server *server) {
+    pthread_rwlock_wrlock(&server->handlers);
+    bool closed = server->closed;
+    if (!closed && !server->started) {
+        server->started = true;
+        grpc_server_start(server->core);
+        HR_FOR_EACH (each, &server->inlets)
+            await_call(each);
+    }
+    pthread_rwlock_unlock(&server->handlers);
+    return closed ? hr_error(HR_FAILED_PRECONDITION, "the server has been closed") : HR_OK;
+}
+
+int hr_rpc_server_port(const hr_rpc_server *server) {
+    return server->port;
+}
+
+void hr_rpc_server_close(hr_rpc_server *server) {
+    server->closed = true;
+    pthread_rwlock_wrlock(&server->handlers);
+    /* Without a thread to poll, there is no port to close either. */
+    if (!server->shutting_down && server->threads.count > 0) {
+        server->shutting_down = true;
+        grpc_server_shutdown_and_notify(server->core, server->calls.queue, &server->shutdown);
+    }
+    pthread_rwlock_unlock(&server->handlers);
+}
+
+static bool wait_for_shutdown(hr_rpc_server *server, int64_t deadline) {
+    HR_LOCK(&server->mutex);
+    while (!server->shut_down && hr_wait_until(&server->changed, &server->mutex, deadline))
+        continue;
+    return server->shut_down;
+}
+
+static void end_connections(hr_rpc_server *server) {
+    hr_rpc_calls_wait(&server->calls, hr_now() + ANSWER_GRACE);
+    /* Repeated, for a connection that was still shaking hands. */
+    while (!wait_for_shutdown(server, hr_now() + HANG_UP_GRACE))
+        grpc_server_cancel_all_calls(server->core);
+    hr_rpc_calls_wait(&server->calls, HR_NEVER);
+}
+
+void hr_rpc_server_free(hr_rpc_server *server) {
+    if (!server)
+        return;
+    hr_rpc_server_close(server);
+    if (server->shutting_down)
+        end_connections(server);
+    grpc_completion_queue_shutdown(server->calls.queue);
+    HR_FOR_EACH (thread, &server->threads)
+        pthread_join(*thread, NULL);
+    grpc_server_destroy(server->core);
+    grpc_completion_queue_destroy(server->calls.queue);
+
+    HR_FOR_EACH (each, &server->inlets)
+        grpc_metadata_array_destroy(&each->metadata);
+    free(server->inlets.items);
+    free(server->threads.items);
+    hr_rpc_calls_clear(&server->calls);
+    pthread_cond_destroy(&server->changed);
+    pthread_mutex_destroy(&server->mutex);
+    pthread_rwlock_destroy(&server->handlers);
+    free(server);
+}
