@@ -3,13 +3,24 @@ common_sources = files(
   'base/map.c',
   'base/string.c',
   'daemon/lifecycle.c',
+  'fs/fs.c',
+  'fs/local.c',
+  'fs/roots.c',
   'graph/attr.c',
   'graph/graph.c',
+  'hash/crc32c.c',
   'log/log.c',
   'memory/block.c',
   'memory/memory.c',
   'random/philox.c',
   'rpc/address.c',
+  'records/fixed_length.c',
+  'records/inflater.c',
+  'records/lines.c',
+  'records/reader.c',
+  'records/stream.c',
+  'records/tfrecord.c',
+  'records/writer.c',
   'status/status.c',
   'system/clock.c',
   'system/simd.c',
@@ -26,10 +37,27 @@ common_sources = files(
   'wire/rope.c',
 )
 common_needs = [proto_dep, threads, libm]
+common_needs += dependency('zlib')
 
 common_needs += [dependency('libevent_core'), dependency('libevent_pthreads')]
 
 common_lib = static_library('hr_common', common_sources, dependencies: common_needs)
+common_variants = []
+if is_x86
+  common_variants += static_library(
+    'hr_common_sse42',
+    'hash/crc32c_sse42.c',
+    c_args: sse42_args,
+    dependencies: common_needs,
+  )
+endif
+
+common_lib = static_library(
+  'hr_common',
+  common_sources,
+  link_whole: common_variants,
+  dependencies: common_needs,
+)
 common_dep = declare_dependency(link_with: common_lib, dependencies: common_needs)
 
 subdir('rpc')

@@ -1,0 +1,226 @@
+#include "common/fs/fs.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/random.h>
+
+#include "common/fs/backend.h"
+
+struct hr_fs {
+    hr_storage *local;
+};
+
+/* A path as its storage knows it. */
+typedef struct {
+    hr_storage *storage;
+    char *path;
+} route;
+
+static void route_clear(route *to) {
+    free(to->path);
+}
+
+/* Empty if the path has none. */
+static hr_string scheme_of(hr_string path) {
+    size_t size = 0;
+    while (size < path.size && (isalnum((unsigned char)path.data[size]) || path.data[size] == '.'))
+        size++;
+    bool found = path.size - size >= 3 && memcmp(path.data + size, "://", 3) == 0;
+    return (hr_string){path.data, found ? size : 0};
+}
+
+static hr_status find_route(hr_fs *fs, hr_string path, route *out) {
+    out->storage = fs->local;
+    if (path.size == 0)
+        return hr_error(HR_NOT_FOUND, "a file's path is empty");
+    HR_REQUIRE(!memchr(path.data, '\0', path.size), "the path that starts '%.*s' holds a NUL byte",
+               HR_STRING_ARGS(path));
+    hr_string scheme = scheme_of(path);
+    if (scheme.size > 0 && !hr_string_is(scheme, "file"))
+        return hr_error(HR_UNIMPLEMENTED, "%.*s: the scheme '%.*s' is not supported",
+                        HR_STRING_ARGS(path), HR_STRING_ARGS(scheme));
+    size_t start = 0;
+    if (scheme.size > 0) {
+        /* TensorFlow ignores the host of "file://host/path". */
+        start = scheme.size + strlen("://");
+        while (start < path.size && path.data[start] != '/')
+            start++;
+        if (start == path.size)
+            return hr_error(HR_NOT_FOUND, "%.*s: no path follows the host", HR_STRING_ARGS(path));
+    }
+    out->path = strndup(path.data + start, path.size - start);
+    return out->path ? HR_OK : hr_out_of_memory();
+}
+
+hr_status hr_fs_new(const char *const *roots, size_t root_count, hr_fs **out) {
+    HR_AUTO(hr_fs) *fs = NULL;
+    HR_TRY(HR_NEW(fs));
+    HR_TRY(hr_local_storage_new(roots, root_count, &fs->local));
+    *out = HR_MOVE(fs);
+    return HR_OK;
+}
+
+void hr_fs_free(hr_fs *fs) {
+    if (fs && fs->local)
+        fs->local->vtable->destroy(fs->local);
+    free(fs);
+}
+
+hr_status hr_fs_open(hr_fs *fs, hr_string path, hr_file **out) {
+    HR_SCOPED(route) to = {0};
+    HR_TRY(find_route(fs, path, &to));
+    return to.storage->vtable->open(to.storage, to.path, out);
+}
+
+void hr_file_free(hr_file *file) {
+    if (file)
+        file->vtable->destroy(file);
+}
+
+const char *hr_file_path(const hr_file *file) {
+    return file->path;
+}
+
+int64_t hr_file_size(const hr_file *file) {
+    return file->size;
+}
+
+hr_status hr_file_read(hr_file *file, int64_t offset, void *data, size_t size, size_t *got) {
+    HR_REQUIRE(offset >= 0 && size <= (uint64_t)(INT64_MAX - offset),
+               "%s: cannot read %zu bytes at offset %" PRId64, file->path, size, offset);
+    return file->vtable->read(file, offset, data, size, got);
+}
+
+hr_status hr_fs_read_all(hr_fs *fs, hr_memory *memory, hr_string path, hr_block **out) {
+    HR_AUTO(hr_file) *file = NULL;
+    HR_TRY(hr_fs_open(fs, path, &file));
+    HR_AUTO(hr_block) *block = NULL;
+    HR_TRY_CTX(hr_block_new(memory, (size_t)file->size, &block), "%s", file->path);
+    size_t got = 0;
+    HR_TRY(hr_file_read(file, 0, block->data, block->size, &got));
+    if (got < block->size)
+        return hr_error(HR_ABORTED, "%s: the file shrank from %zu to %zu bytes while it was read",
+                        file->path, block->size, got);
+    *out = HR_MOVE(block);
+    return HR_OK;
+}
+
+hr_status hr_fs_create(hr_fs *fs, hr_string path, hr_write_mode mode, hr_output **out) {
+    HR_SCOPED(route) to = {0};
+    HR_TRY(find_route(fs, path, &to));
+    return to.storage->vtable->create(to.storage, to.path, mode, out);
+}
+
+hr_status hr_output_write(hr_output *output, const void *data, size_t size) {
+    return output->vtable->write(output, data, size);
+}
+
+hr_status hr_output_sync(hr_output *output) {
+    return output->vtable->sync(output);
+}
+
+hr_status hr_output_close(hr_output *output) {
+    return output->vtable->close(output);
+}
+
+void hr_output_free(hr_output *output) {
+    if (output)
+        output->vtable->destroy(output);
+}
+
+static hr_status write_and_rename(hr_storage *storage, const char *draft, const char *path,
+                                  hr_string contents) {
+    HR_AUTO(hr_output) *output = NULL;
+    HR_TRY(storage->vtable->create(storage, draft, HR_TRUNCATE, &output));
+    HR_TRY(hr_output_write(output, contents.data, contents.size));
+    HR_TRY(hr_output_sync(output));
+    HR_TRY(hr_output_close(output));
+    return storage->vtable->rename(storage, draft, path);
+}
+
+hr_status hr_fs_write_atomically(hr_fs *fs, hr_string path, hr_string contents) {
+    HR_SCOPED(route) to = {0};
+    HR_TRY(find_route(fs, path, &to));
+    /* Writers on other machines may share the folder. */
+    uint64_t unique;
+    if (getrandom(&unique, sizeof unique, 0) != sizeof unique)
+        return hr_error_from_errno(errno, "naming a draft of %s", to.path);
+    HR_AUTO_FREE char *draft = NULL;
+    HR_TRY(hr_format(&draft, "%s.%016" PRIx64 ".tmp", to.path, unique));
+    hr_status status = write_and_rename(to.storage, draft, to.path, contents);
+    if (status)
+        hr_status_free(to.storage->vtable->remove(to.storage, draft));
+    return status;
+}
+
+hr_status hr_fs_stat(hr_fs *fs, hr_string path, hr_file_info *out) {
+    HR_SCOPED(route) to = {0};
+    HR_TRY(find_route(fs, path, &to));
+    return to.storage->vtable->stat(to.storage, to.path, out);
+}
+
+hr_status hr_fs_exists(hr_fs *fs, hr_string path, bool *out) {
+    hr_file_info info;
+    hr_status status = hr_fs_stat(fs, path, &info);
+    if (status && hr_status_code(status) != HR_NOT_FOUND)
+        return status;
+    *out = !status;
+    hr_status_free(status);
+    return HR_OK;
+}
+
+void hr_names_clear(hr_names *names) {
+    HR_FOR_EACH (name, names)
+        free(*name);
+    free(names->items);
+    *names = (hr_names){0};
+}
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+hr_status hr_fs_list(hr_fs *fs, hr_string folder, hr_names *out) {
+    HR_SCOPED(route) to = {0};
+    HR_TRY(find_route(fs, folder, &to));
+    HR_SCOPED(hr_names) names = {0};
+    HR_TRY(to.storage->vtable->list(to.storage, to.path, &names));
+    if (names.count > 1)
+        qsort(names.items, names.count, sizeof *names.items, compare_names);
+    *out = HR_MOVE(names);
+    return HR_OK;
+}
+
+/* Works upwards from the end, as the first folders of a path may lie outside the roots. */
+static hr_status make_with_parents(hr_storage *storage, char *folder) {
+    hr_status status = storage->vtable->make_folder(storage, folder);
+    char *slash = strrchr(folder, '/');
+    if (hr_status_code(status) != HR_NOT_FOUND || !slash || slash == folder)
+        return status;
+    hr_status_free(status);
+    *slash = '\0';
+    status = make_with_parents(storage, folder);
+    *slash = '/';
+    return status ? status : storage->vtable->make_folder(storage, folder);
+}
+
+hr_status hr_fs_make_folders(hr_fs *fs, hr_string folder) {
+    HR_SCOPED(route) to = {0};
+    HR_TRY(find_route(fs, folder, &to));
+    return make_with_parents(to.storage, to.path);
+}
+
+hr_status hr_fs_rename(hr_fs *fs, hr_string from, hr_string to) {
+    HR_SCOPED(route) source = {0};
+    HR_SCOPED(route) target = {0};
+    HR_TRY(find_route(fs, from, &source));
+    HR_TRY(find_route(fs, to, &target));
+    return source.storage->vtable->rename(source.storage, source.path, target.path);
+}
+
+hr_status hr_fs_remove(hr_fs *fs, hr_string path) {
+    HR_SCOPED(route) to = {0};
+    HR_TRY(find_route(fs, path, &to));
+    return to.storage->vtable->remove(to.storage, to.path);
+}

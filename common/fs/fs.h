@@ -1,0 +1,91 @@
+/* The one way to pipeline files.
+ *
+ * A path is local, with or without "file://"; any other scheme is UNIMPLEMENTED. Failures name the
+ * path and carry TensorFlow's codes. Everything here may block, and may be called from any thread.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/base/alloc.h"
+#include "common/base/string.h"
+#include "common/memory/block.h"
+
+typedef struct hr_fs hr_fs;
+
+/* With roots, which must be folders, a path that leads outside all of them, by ".." or by a link
+ * too, is PERMISSION_DENIED. With none, every path is allowed. */
+HR_MUST_USE hr_status hr_fs_new(const char *const *roots, size_t root_count, hr_fs **out);
+
+/* Open files stay usable. */
+void hr_fs_free(hr_fs *fs);
+HR_DEFINE_AUTO(hr_fs, hr_fs_free)
+
+/* Reading. Pipes and devices are refused, without waiting for them. */
+
+typedef struct hr_file hr_file;
+
+HR_MUST_USE hr_status hr_fs_open(hr_fs *fs, hr_string path, hr_file **out);
+void hr_file_free(hr_file *file);
+HR_DEFINE_AUTO(hr_file, hr_file_free)
+
+/* As they were when the file was opened. */
+const char *hr_file_path(const hr_file *file);
+int64_t hr_file_size(const hr_file *file);
+
+/* *got is less than `size` only at the end of the file. */
+HR_MUST_USE hr_status hr_file_read(hr_file *file, int64_t offset, void *data, size_t size,
+                                   size_t *got);
+
+HR_MUST_USE hr_status hr_fs_read_all(hr_fs *fs, hr_memory *memory, hr_string path, hr_block **out);
+
+/* Writing, without a buffer. An output has one user at a time. */
+
+typedef struct hr_output hr_output;
+
+typedef enum {
+    HR_TRUNCATE,
+    HR_APPEND,
+} hr_write_mode;
+
+/* Makes the file if it is missing, but not its folder. */
+HR_MUST_USE hr_status hr_fs_create(hr_fs *fs, hr_string path, hr_write_mode mode, hr_output **out);
+HR_MUST_USE hr_status hr_output_write(hr_output *output, const void *data, size_t size);
+
+/* What was written survives a loss of power. */
+HR_MUST_USE hr_status hr_output_sync(hr_output *output);
+
+/* Reports failures that the system held back. Only hr_output_free may follow. */
+HR_MUST_USE hr_status hr_output_close(hr_output *output);
+void hr_output_free(hr_output *output);
+HR_DEFINE_AUTO(hr_output, hr_output_free)
+
+/* Readers see the old contents or the new, even after a crash. */
+HR_MUST_USE hr_status hr_fs_write_atomically(hr_fs *fs, hr_string path, hr_string contents);
+
+/* Names and folders. */
+
+typedef struct {
+    int64_t size;
+    int64_t modified_ns; /* since 1970 */
+    bool is_folder;
+} hr_file_info;
+
+HR_MUST_USE hr_status hr_fs_stat(hr_fs *fs, hr_string path, hr_file_info *out);
+HR_MUST_USE hr_status hr_fs_exists(hr_fs *fs, hr_string path, bool *out);
+
+typedef HR_VECTOR(char *) hr_names;
+void hr_names_clear(hr_names *names);
+
+/* The names in a folder, sorted by their bytes, without "." and "..". */
+HR_MUST_USE hr_status hr_fs_list(hr_fs *fs, hr_string folder, hr_names *out);
+
+/* With its missing parents. It may exist already. */
+HR_MUST_USE hr_status hr_fs_make_folders(hr_fs *fs, hr_string folder);
+
+/* Replaces `to`, durably. */
+HR_MUST_USE hr_status hr_fs_rename(hr_fs *fs, hr_string from, hr_string to);
+
+/* A file, a link or an empty folder. */
+HR_MUST_USE hr_status hr_fs_remove(hr_fs *fs, hr_string path);

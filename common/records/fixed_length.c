@@ -1,0 +1,63 @@
+#include "common/records/format.h"
+
+static hr_status open_file(hr_record_reader *reader, hr_fs *fs, hr_memory *memory,
+                           const hr_record_options *options) {
+    int64_t header = options->header_bytes, record = options->record_bytes;
+    int64_t footer = options->footer_bytes;
+    HR_REQUIRE(header >= 0, "header_bytes must be >= 0, not %jd", header);
+    HR_REQUIRE(record > 0, "record_bytes must be > 0, not %jd", record);
+    HR_REQUIRE(footer >= 0, "footer_bytes must be >= 0, not %jd", footer);
+    hr_file_compression compression = HR_GZIP;
+    hr_file_compression_parse(options->compression, &compression);
+    hr_stream *stream = &reader->stream;
+    HR_TRY(hr_stream_open(stream, fs, memory, options->path, compression, header));
+    reader->fixed.record_bytes = (size_t)record;
+
+    if (compression != HR_UNCOMPRESSED) {
+        reader->fixed.held_back = (size_t)footer;
+        bool fits = (size_t)record + (size_t)footer <= HR_MAX_UNVERIFIED_RECORD;
+        return fits ? HR_OK : hr_record_too_long(reader);
+    }
+    /* A file shorter than its header and footer wraps around here, as it does in TensorFlow. */
+    uint64_t body = (uint64_t)stream->limit - (uint64_t)header - (uint64_t)footer;
+    HR_REQUIRE(body % (uint64_t)record == 0,
+               "%s: %jd bytes, less a header of %jd and a footer of %jd, are not an exact multiple "
+               "of the record length (%jd bytes)",
+               hr_file_path(stream->file), stream->limit, header, footer, record);
+    stream->limit -= footer;
+    return HR_OK;
+}
+
+static size_t take(hr_record_reader *reader, size_t max, hr_string *records) {
+    size_t size = reader->fixed.record_bytes, needed = size + reader->fixed.held_back;
+    char *next = reader->stream.next;
+    size_t count = 0;
+    for (size_t left = hr_stream_available(&reader->stream); count < max && left >= needed;
+         left -= size, next += size)
+        records[count++] = (hr_string){next, size};
+    reader->stream.next = next;
+    return count;
+}
+
+static hr_status advance(hr_record_reader *reader, bool *end) {
+    hr_stream *stream = &reader->stream;
+    size_t size = reader->fixed.record_bytes, held_back = reader->fixed.held_back;
+    if (!stream->is_at_end) {
+        /* Whole records, so that none is copied and each is aligned. */
+        size_t count = HR_MAX(HR_MAX(HR_STREAM_WINDOW, held_back) / size, 1);
+        return hr_stream_refill(stream, count * size + held_back);
+    }
+    *end = true;
+    if (hr_stream_available(stream) <= held_back)
+        return HR_OK;
+    return hr_error(HR_DATA_LOSS,
+                    "%s: truncated record at %jd: the body is not an exact multiple of the record "
+                    "length (%zu bytes)",
+                    hr_file_path(stream->file), hr_stream_offset(stream), size);
+}
+
+const hr_format_vtable hr_fixed_length_format = {
+    .open = open_file,
+    .take = take,
+    .advance = advance,
+};
