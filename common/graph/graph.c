@@ -198,7 +198,7 @@ static hr_status add_function(hr_graph *graph, const Tf__FunctionDef *def) {
     HR_TRY(hr_map_reserve(&graph->functions, 1));
     hr_function *function;
     HR_TRY(HR_NEW(function));
-    *function = (hr_function){.name = name, .graph = graph};
+    *function = (hr_function){.name = name, .graph = graph, .signature = def->signature};
     HR_TRY(hr_map_put(&graph->functions, hr_string_of(name), function));
     HR_TRY_CTX(resolve_function(function, def), "function '%s'", name);
     return HR_OK;

@@ -32,6 +32,7 @@ struct hr_node {
 typedef struct {
     const char *name;
     hr_graph *graph;
+    const Tf__OpDef *signature; /* NULL for the outer graph */
     HR_VECTOR(hr_dtype) arguments;
     HR_VECTOR(hr_node *) nodes; /* each after its inputs and controls */
     HR_VECTOR(hr_edge) results;
