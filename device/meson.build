@@ -1,4 +1,4 @@
-device_sources = files('op.c')
+device_sources = files('client.c', 'op.c')
 device_avx2_sources = []
 device_needs = [common_dep]
 

@@ -46,6 +46,7 @@ enum {
     HR_OP_STATEFUL = 1 << 0,        /* is never folded into a constant or merged with its twin */
     HR_OP_ORDER_SENSITIVE = 1 << 1, /* see hr_executable */
     HR_OP_VARIADIC = 1 << 2,        /* `inputs` is the least number */
+    HR_OP_NEEDLESS = 1 << 3,        /* from `prepare`: the node has no outputs and nothing to do */
 };
 
 struct hr_op_def {

@@ -4,6 +4,7 @@ test_main = static_library('hr_test_main', 'main.c', dependencies: [check, commo
 # Each folder adds its tests, by their path without ".c", with what they link against.
 unit_tests = {}
 subdir('common')
+subdir('device')
 
 foreach path, needs : unit_tests
   program = executable(

@@ -1,1 +1,12 @@
+device_sources += files(
+  'client.c',
+  'executable.c',
+  'fold.c',
+  'lower.c',
+  'program.c',
+  'prune.c',
+  'schedule.c',
+  'signature.c',
+  'survey.c',
+)
 device_sources += files('kernels/families.c')

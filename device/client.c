@@ -1,0 +1,34 @@
+#include "device/client.h"
+
+#include "device/cpu/client.h"
+
+hr_status hr_client_new(const char *device, hr_client **out) {
+    HR_REQUIRE(hr_streq(device, "cpu"), "there is no device '%s'", device);
+    return hr_cpu_client_new(out);
+}
+
+hr_status hr_client_compile(hr_client *client, const hr_function *function,
+                            const hr_compile_options *options, hr_executable **out) {
+    return client->vtable->compile(client, function, options, out);
+}
+
+static hr_status check_arguments(const hr_function *function, const hr_tensor *const *arguments,
+                                 size_t count) {
+    HR_REQUIRE(count == function->arguments.count, "function '%s' takes %zu arguments, not %zu",
+               function->name, function->arguments.count, count);
+    for (size_t i = 0; i < count; i++)
+        HR_REQUIRE(arguments[i]->dtype == function->arguments.items[i],
+                   "argument %zu of function '%s' must be %s, but is %s", i, function->name,
+                   hr_dtype_name(function->arguments.items[i]), hr_dtype_name(arguments[i]->dtype));
+    return HR_OK;
+}
+
+hr_status hr_execute(const hr_executable *executable, const hr_run_context *context,
+                     const hr_tensor *const *arguments, size_t argument_count, hr_tensor *results) {
+    hr_status status = check_arguments(executable->function, arguments, argument_count);
+    if (!status)
+        status = executable->vtable->execute(executable, context, arguments, results);
+    if (status)
+        hr_tensors_clear(results, executable->function->results.count);
+    return status;
+}

@@ -1,0 +1,96 @@
+/* Preparing and folding are one pass, since a kernel is prepared for the constants that folding
+ * has made of its inputs. */
+#include "common/base/macros.h"
+#include "device/cpu/passes.h"
+
+/* A constant is held as long as its executable, so folding may add only this much to each. */
+#define MAX_GROWTH (4 * HR_MIB)
+
+static hr_status prepare(const hr_compiler *compiler, hr_step *step,
+                         const hr_tensor *const *constants) {
+    step->state = hr_calloc(1, step->op->state_size);
+    if (!step->state)
+        return hr_out_of_memory();
+    if (!step->op->prepare)
+        return HR_OK;
+    hr_compile_options nested = *compiler->options;
+    nested.depth++;
+    hr_op_setup setup = {.op = step->op,
+                         .node = step->node,
+                         .input_count = step->inputs.count,
+                         .output_count = step->output_count,
+                         .constants = constants,
+                         .client = compiler->client,
+                         .options = &nested,
+                         .flags = step->flags,
+                         .state = step->state};
+    HR_TRY(step->op->prepare(&setup));
+    step->flags = setup.flags;
+    return HR_OK;
+}
+
+static bool can_fold(const hr_step *step, const hr_tensor *const *constants) {
+    for (size_t i = 0; i < step->inputs.count; i++)
+        if (!constants[i])
+            return false;
+    return !(step->flags & (HR_OP_STATEFUL | HR_OP_ORDER_SENSITIVE));
+}
+
+static bool is_worth_keeping(const hr_op_call *call) {
+    size_t before = 0, after = 0;
+    for (size_t i = 0; i < call->input_count; i++)
+        before += hr_tensor_payload(call->inputs[i]);
+    for (size_t i = 0; i < call->output_count; i++)
+        after += hr_tensor_payload(&call->outputs[i]);
+    return after <= before + MAX_GROWTH;
+}
+
+static hr_status replace_step(hr_program *program, hr_step *step, hr_tensor *outputs) {
+    for (uint32_t i = 0; i < step->output_count; i++)
+        HR_TRY(hr_program_set_constant(program, step->first_output + i, &outputs[i]));
+    hr_step_clear(step);
+    return HR_OK;
+}
+
+/* A step that fails stays, to fail if it is ever run. */
+static hr_status try_to_fold(hr_memory *memory, hr_program *program, hr_step *step,
+                             const hr_tensor *const *constants) {
+    /* Nobody could stop an endless loop here, so loops are told to stop before they begin. */
+    static const atomic_bool cancelled = true;
+    HR_AUTO_FREE hr_tensor *outputs = NULL;
+    HR_TRY(HR_NEW_ARRAY(outputs, step->output_count));
+    hr_op_call call = {.op = step->op,
+                       .state = step->state,
+                       .context = &(hr_run_context){.memory = memory, .cancelled = &cancelled},
+                       .inputs = constants,
+                       .input_count = step->inputs.count,
+                       .outputs = outputs,
+                       .output_count = step->output_count};
+    hr_status failure = step->op->run(&call), status = HR_OK;
+    if (!failure && is_worth_keeping(&call))
+        status = replace_step(program, step, outputs);
+    hr_status_free(failure);
+    hr_tensors_clear(outputs, call.output_count);
+    return status;
+}
+
+static hr_status visit(const hr_compiler *compiler, hr_program *program, hr_step *step) {
+    HR_AUTO_FREE const hr_tensor **constants = NULL;
+    HR_TRY(HR_NEW_ARRAY(constants, step->inputs.count));
+    for (size_t i = 0; i < step->inputs.count; i++)
+        constants[i] = program->values.items[step->inputs.items[i]].constant;
+    hr_status status = prepare(compiler, step, constants);
+    if (status)
+        return hr_blame_node(status, step->node);
+    if (step->flags & HR_OP_NEEDLESS)
+        hr_step_clear(step);
+    else if (can_fold(step, constants))
+        return try_to_fold(compiler->options->memory, program, step, constants);
+    return HR_OK;
+}
+
+hr_status hr_prepare_and_fold(const hr_compiler *compiler, hr_program *program) {
+    HR_FOR_EACH (step, &program->steps)
+        HR_TRY(visit(compiler, program, step));
+    return HR_OK;
+}

@@ -1,0 +1,28 @@
+/* The compiler's passes, in the order in which they run. Each has a file of its own. */
+#pragma once
+
+#include "device/cpu/program.h"
+#include "device/cpu/signature.h"
+
+typedef struct {
+    hr_client *client;
+    hr_op_set ops;
+    const hr_compile_options *options;
+} hr_compiler;
+
+/* Refuses a function that needs ops that we lack, calls itself, nests too deeply, or would grow too
+ * large. It looks at all that the function refers to, and later passes rely on those bounds. */
+HR_MUST_USE hr_status hr_survey(const hr_compiler *compiler, const hr_function *function);
+
+/* For each node, whether a result or an effect depends on it. The caller frees *out. */
+HR_MUST_USE hr_status hr_find_needed_nodes(const hr_function *function, bool **out);
+
+/* Fills an empty program, with calls inlined. Its steps are not prepared yet. */
+HR_MUST_USE hr_status hr_lower(const hr_compiler *compiler, const hr_function *function,
+                               hr_program *program);
+
+/* Prepares each step, and replaces those that can run now with their outputs. */
+HR_MUST_USE hr_status hr_prepare_and_fold(const hr_compiler *compiler, hr_program *program);
+
+/* Drops gaps, and the steps and constants that no result or pinned step depends on. */
+HR_MUST_USE hr_status hr_prune(hr_program *program);

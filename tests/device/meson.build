@@ -1,0 +1,1 @@
+executable('run_function', 'run_function.c', dependencies: device_dep)
