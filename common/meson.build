@@ -41,7 +41,6 @@ common_needs += dependency('zlib')
 
 common_needs += [dependency('libevent_core'), dependency('libevent_pthreads')]
 
-common_lib = static_library('hr_common', common_sources, dependencies: common_needs)
 common_variants = []
 if is_x86
   common_variants += static_library(
