@@ -10,3 +10,4 @@ device_sources += files(
   'survey.c',
 )
 device_sources += files('kernels/families.c')
+subdir('kernels/array')

@@ -2,6 +2,15 @@
 
 /* clang-format off */
 #define FAMILIES(X) \
+    X(hr_array_fill_ops) \
+    X(hr_array_gather_ops) \
+    X(hr_array_join_ops) \
+    X(hr_array_range_ops) \
+    X(hr_array_rearrange_ops) \
+    X(hr_array_reshape_ops) \
+    X(hr_array_shape_ops) \
+    X(hr_array_split_ops) \
+    X(hr_array_strided_slice_ops) \
     /* one line for each table */
 /* clang-format on */
 

@@ -1,0 +1,95 @@
+#include "device/cpu/kernels/array/elements.h"
+
+void hr_walk_init(hr_walk *walk, const hr_shape *shape) {
+    walk->first = 0;
+    walk->rank = shape->rank;
+    hr_copy_box_axes(shape, shape, shape, walk->axes);
+}
+
+hr_status hr_walk_broadcast(hr_walk *walk, const hr_shape *from, const hr_shape *to) {
+    int64_t count, stride = 1;
+    HR_TRY(hr_shape_count(to, &count));
+    hr_walk_init(walk, to);
+    bool fits = from->rank <= to->rank;
+    for (int back = 1; back <= to->rank; back++) {
+        hr_copy_axis *axis = &walk->axes[to->rank - back];
+        int64_t size = back <= from->rank ? from->dims[from->rank - back] : 1;
+        fits &= size == 1 || size == axis->count;
+        axis->from = size == 1 ? 0 : stride;
+        stride *= size;
+    }
+    HR_REQUIRE(fits, "Incompatible shapes: %s cannot be broadcast to %s", hr_shape_text(from).chars,
+               hr_shape_text(to).chars);
+    return HR_OK;
+}
+
+hr_status hr_op_output_walk(hr_op_call *call, size_t output, const hr_tensor *from, hr_walk *walk,
+                            const hr_shape *shape) {
+    hr_tensor *to = &call->outputs[output];
+    int64_t count;
+    HR_TRY(hr_shape_count(shape, &count));
+    if (count == 0)
+        return hr_tensor_view(from, 0, shape, to);
+
+    bool contiguous = true;
+    int64_t stride = 1;
+    for (int i = walk->rank - 1; i >= 0; i--) {
+        hr_copy_axis *axis = &walk->axes[i];
+        axis->to = stride;
+        contiguous &= axis->count == 1 || axis->from == stride;
+        stride *= axis->count;
+    }
+    if (contiguous)
+        return hr_tensor_view(from, walk->first, shape, to);
+    HR_TRY(hr_op_allocate(call, output, from->dtype, shape));
+    hr_copy_strided(hr_tensor_mutable(to), hr_element_at(from, walk->first),
+                    hr_dtype_size(from->dtype), walk->axes, walk->rank);
+    return hr_tensor_keep(to, from);
+}
+
+hr_status hr_op_output_filled(hr_op_call *call, const hr_tensor *value, const hr_shape *shape) {
+    HR_TRY(hr_op_allocate(call, 0, value->dtype, shape));
+    hr_tensor *to = &call->outputs[0];
+    hr_fill(hr_tensor_mutable(to), hr_tensor_data(value), hr_dtype_size(to->dtype), to->count);
+    return hr_tensor_keep(to, value);
+}
+
+hr_status hr_expect_integers(const hr_tensor *tensor, const char *what, int rank) {
+    if (!hr_dtype_is_integer(tensor->dtype))
+        return hr_unsupported_dtype(what, tensor->dtype);
+    return hr_tensor_expect(tensor, what, tensor->dtype, rank);
+}
+
+hr_status hr_expect_integer_list(const hr_tensor *tensor, const char *what, int64_t count) {
+    HR_TRY(hr_expect_integers(tensor, what, 1));
+    HR_REQUIRE(tensor->count == count, "%s must have %jd entries, but has %jd", what, count,
+               tensor->count);
+    return HR_OK;
+}
+
+hr_status hr_get_lone_int(const hr_tensor *tensor, const char *what, int64_t *out) {
+    HR_REQUIRE(hr_dtype_is_integer(tensor->dtype) && tensor->count == 1,
+               "%s must be one integer, but is %s of shape %s", what, hr_dtype_name(tensor->dtype),
+               hr_shape_text(&tensor->shape).chars);
+    *out = hr_tensor_int_at(tensor, 0);
+    return HR_OK;
+}
+
+hr_status hr_get_loose_shape(const hr_tensor *tensor, const char *what, hr_shape *out) {
+    if (tensor->shape.rank > 0)
+        return hr_tensor_get_shape(tensor, what, out);
+    *out = (hr_shape){.rank = 1};
+    return hr_tensor_get_int(tensor, what, &out->dims[0]);
+}
+
+hr_status hr_attr_index_dtype(const hr_node *node, const char *name, hr_dtype fallback,
+                              hr_dtype *out) {
+    *out = hr_attr_dtype(node, name, fallback);
+    return *out == HR_INT32 || *out == HR_INT64 ? HR_OK : hr_unsupported_dtype(name, *out);
+}
+
+hr_status hr_shape_extend(hr_shape *shape, const hr_shape *from, int begin, int end) {
+    for (int axis = begin; axis < end; axis++)
+        HR_TRY(hr_shape_append(shape, from->dims[axis]));
+    return HR_OK;
+}
