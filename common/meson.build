@@ -38,7 +38,6 @@ common_sources = files(
 )
 common_needs = [proto_dep, threads, libm]
 common_needs += dependency('zlib')
-
 common_needs += [dependency('libevent_core'), dependency('libevent_pthreads')]
 
 common_variants = []
