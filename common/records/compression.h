@@ -1,3 +1,4 @@
+/* How a file of records is compressed. */
 #pragma once
 
 #include <zlib.h>
@@ -10,20 +11,18 @@ typedef enum {
     HR_ZLIB,
 } hr_file_compression;
 
+/* From TensorFlow's names. */
+HR_MUST_USE static inline hr_status hr_file_compression_parse(hr_string name,
+                                                              hr_file_compression *out) {
+    bool is_gzip = hr_string_is(name, "GZIP"), is_zlib = hr_string_is(name, "ZLIB");
+    HR_REQUIRE(is_gzip || is_zlib || name.size == 0,
+               "Unsupported compression_type '%.*s': use '', 'GZIP' or 'ZLIB'",
+               HR_STRING_ARGS(name));
+    *out = is_gzip ? HR_GZIP : is_zlib ? HR_ZLIB : HR_UNCOMPRESSED;
+    return HR_OK;
+}
+
 /* How zlib is told which of its two wrappers to use. */
 static inline int hr_zlib_window_bits(hr_file_compression compression) {
     return compression == HR_GZIP ? MAX_WBITS + 16 : MAX_WBITS;
-}
-
-/* False, with *out as it was, unless the name is "", "GZIP" or "ZLIB". */
-static inline bool hr_file_compression_parse(hr_string name, hr_file_compression *out) {
-    if (name.size == 0)
-        *out = HR_UNCOMPRESSED;
-    else if (hr_string_is(name, "GZIP"))
-        *out = HR_GZIP;
-    else if (hr_string_is(name, "ZLIB"))
-        *out = HR_ZLIB;
-    else
-        return false;
-    return true;
 }

@@ -1,5 +1,13 @@
 #include "common/records/format.h"
 
+static hr_status check_framing_fits(const hr_record_reader *reader, int64_t size) {
+    HR_REQUIRE((uint64_t)size >= reader->fixed.framing_bytes,
+               "%s: its length of %jd bytes is smaller than the sum of the header and the footer "
+               "(%ju bytes)",
+               hr_file_path(reader->stream.file), size, reader->fixed.framing_bytes);
+    return HR_OK;
+}
+
 static hr_status open_file(hr_record_reader *reader, hr_fs *fs, hr_memory *memory,
                            const hr_record_options *options) {
     int64_t header = options->header_bytes, record = options->record_bytes;
@@ -7,23 +15,24 @@ static hr_status open_file(hr_record_reader *reader, hr_fs *fs, hr_memory *memor
     HR_REQUIRE(header >= 0, "header_bytes must be >= 0, not %jd", header);
     HR_REQUIRE(record > 0, "record_bytes must be > 0, not %jd", record);
     HR_REQUIRE(footer >= 0, "footer_bytes must be >= 0, not %jd", footer);
-    hr_file_compression compression = HR_GZIP;
-    hr_file_compression_parse(options->compression, &compression);
+    hr_file_compression compression = HR_UNCOMPRESSED;
+    HR_TRY(hr_file_compression_parse(options->compression, &compression));
     hr_stream *stream = &reader->stream;
     HR_TRY(hr_stream_open(stream, fs, memory, options->path, compression, header));
     reader->fixed.record_bytes = (size_t)record;
+    reader->fixed.framing_bytes = (uint64_t)header + (uint64_t)footer;
 
     if (compression != HR_UNCOMPRESSED) {
         reader->fixed.held_back = (size_t)footer;
         bool fits = (size_t)record + (size_t)footer <= HR_MAX_UNVERIFIED_RECORD;
         return fits ? HR_OK : hr_record_too_long(reader);
     }
-    /* A file shorter than its header and footer wraps around here, as it does in TensorFlow. */
-    uint64_t body = (uint64_t)stream->limit - (uint64_t)header - (uint64_t)footer;
-    HR_REQUIRE(body % (uint64_t)record == 0,
-               "%s: %jd bytes, less a header of %jd and a footer of %jd, are not an exact multiple "
-               "of the record length (%jd bytes)",
-               hr_file_path(stream->file), stream->limit, header, footer, record);
+    HR_TRY(check_framing_fits(reader, stream->limit));
+    int64_t body = stream->limit - header - footer;
+    HR_REQUIRE(
+        body % record == 0,
+        "%s: its body of %jd bytes is not an exact multiple of the record length (%jd bytes)",
+        hr_file_path(stream->file), body, record);
     stream->limit -= footer;
     return HR_OK;
 }
@@ -49,7 +58,7 @@ static hr_status advance(hr_record_reader *reader, bool *end) {
     }
     *end = true;
     if (hr_stream_available(stream) <= held_back)
-        return HR_OK;
+        return stream->inflater ? check_framing_fits(reader, stream->end_offset) : HR_OK;
     return hr_error(HR_DATA_LOSS,
                     "%s: truncated record at %jd: the body is not an exact multiple of the record "
                     "length (%zu bytes)",

@@ -29,7 +29,8 @@ struct hr_record_reader {
         } lines;
         struct {
             size_t record_bytes;
-            size_t held_back; /* bytes that may yet turn out to be the footer */
+            uint64_t framing_bytes; /* of the header and the footer */
+            size_t held_back;       /* bytes that may yet turn out to be the footer */
         } fixed;
     };
 };

@@ -2,10 +2,8 @@
 
 static hr_status open_file(hr_record_reader *reader, hr_fs *fs, hr_memory *memory,
                            const hr_record_options *options) {
-    hr_file_compression compression;
-    HR_REQUIRE(hr_file_compression_parse(options->compression, &compression),
-               "Unsupported compression_type '%.*s': use \"\", \"GZIP\" or \"ZLIB\"",
-               HR_STRING_ARGS(options->compression));
+    hr_file_compression compression = HR_UNCOMPRESSED;
+    HR_TRY(hr_file_compression_parse(options->compression, &compression));
     return hr_stream_open(&reader->stream, fs, memory, options->path, compression, options->offset);
 }
 

@@ -13,7 +13,7 @@ static hr_status open_file(hr_record_reader *reader, hr_fs *fs, hr_memory *memor
         return hr_error(HR_UNIMPLEMENTED, "%.*s: SNAPPY TFRecords are not supported",
                         HR_STRING_ARGS(options->path));
     hr_file_compression compression = HR_UNCOMPRESSED;
-    hr_file_compression_parse(options->compression, &compression);
+    hr_status_free(hr_file_compression_parse(options->compression, &compression));
     reader->tfrecord.crc32c = hr_crc32c_for(hr_simd_detect());
     return hr_stream_open(&reader->stream, fs, memory, options->path, compression, options->offset);
 }
@@ -82,8 +82,9 @@ static hr_status advance(hr_record_reader *reader, bool *end) {
         return fetch_record(reader);
     if (!stream->is_at_end)
         return hr_stream_refill(stream, HR_STREAM_WINDOW);
+    /* Part of a header is no fault in TensorFlow either. */
     *end = true;
-    return hr_stream_available(stream) > 0 ? damaged(stream, "truncated", "") : HR_OK;
+    return HR_OK;
 }
 
 const hr_format_vtable hr_tfrecord_format = {.open = open_file, .take = take, .advance = advance};

@@ -19,10 +19,8 @@ struct hr_record_writer {
 
 hr_status hr_record_writer_open(hr_fs *fs, hr_string path, hr_string compression_type,
                                 hr_record_writer **out) {
-    hr_file_compression compression;
-    HR_REQUIRE(hr_file_compression_parse(compression_type, &compression),
-               "%.*s: cannot write with compression '%.*s'", HR_STRING_ARGS(path),
-               HR_STRING_ARGS(compression_type));
+    hr_file_compression compression = HR_UNCOMPRESSED;
+    HR_TRY(hr_file_compression_parse(compression_type, &compression));
     HR_AUTO(hr_record_writer) *writer = NULL;
     HR_TRY(HR_NEW(writer));
     writer->crc32c = hr_crc32c_for(hr_simd_detect());
