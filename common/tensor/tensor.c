@@ -92,9 +92,14 @@ hr_status hr_tensor_set_object(hr_tensor *tensor, int64_t index, hr_object *obje
 }
 
 bool hr_tensor_is_exclusive(const hr_tensor *tensor) {
-    return !hr_dtype_is_reference(tensor->dtype) &&
-           (!tensor->outside ||
-            (hr_block_cast(tensor->owner) && hr_object_is_exclusive(tensor->owner)));
+    if (hr_dtype_is_reference(tensor->dtype))
+        return false;
+    if (!tensor->outside)
+        return true;
+    /* A view of a string's bytes may lie in a block that its owner merely keeps alive. */
+    const hr_block *block = hr_block_cast(tensor->owner);
+    return block && (uintptr_t)tensor->outside - (uintptr_t)block->data <= block->size &&
+           hr_object_is_exclusive(tensor->owner);
 }
 
 size_t hr_tensor_payload(const hr_tensor *tensor) {
