@@ -41,7 +41,7 @@ struct hr_rpc_server {
     hr_rpc_event shutdown;
     pthread_mutex_t mutex;
     pthread_cond_t changed;
-    bool shut_down;
+    size_t awaited; /* inlets in use, and the shutdown: the queue must outlast them */
 };
 
 /* Room on the stack for a small request; what does not fit goes to the heap. */
@@ -113,11 +113,20 @@ static void await_call(inlet *from) {
                                  queue, &from->event);
 }
 
+static void change_awaited(hr_rpc_server *server, int change) {
+    HR_LOCK(&server->mutex);
+    server->awaited += (size_t)change;
+    if (server->awaited == 0)
+        pthread_cond_broadcast(&server->changed);
+}
+
 static void on_arrival(hr_rpc_event *event, bool ok) {
-    if (!ok)
-        return;
     inlet *from = HR_CONTAINER_OF(event, inlet, event);
     hr_rpc_server *server = from->server;
+    if (!ok) {
+        change_awaited(server, -1);
+        return;
+    }
     pthread_rwlock_rdlock(&server->handlers);
     hr_rpc_call *call = hr_rpc_call_open(&server->calls, from->core);
     hr_status refusal = call ? route(from, call) : HR_OK;
@@ -129,16 +138,15 @@ static void on_arrival(hr_rpc_event *event, bool ok) {
     else
         grpc_call_details_destroy(&from->details);
     /* Under the lock, since gRPC never answers a request that races with its shutdown. */
-    if (!server->closed)
+    if (server->closed)
+        change_awaited(server, -1);
+    else
         await_call(from);
     pthread_rwlock_unlock(&server->handlers);
 }
 
 static void on_shutdown(hr_rpc_event *event, HR_UNUSED bool ok) {
-    hr_rpc_server *server = HR_CONTAINER_OF(event, hr_rpc_server, shutdown);
-    HR_LOCK(&server->mutex);
-    server->shut_down = true;
-    pthread_cond_broadcast(&server->changed);
+    change_awaited(HR_CONTAINER_OF(event, hr_rpc_server, shutdown), -1);
 }
 
 static void *poll_queue(void *queue) {
@@ -217,6 +225,7 @@ hr_status hr_rpc_server_start(hr_rpc_server *server) {
     if (!closed && !server->started) {
         server->started = true;
         grpc_server_start(server->core);
+        change_awaited(server, (int)server->inlets.count);
         HR_FOR_EACH (each, &server->inlets)
             await_call(each);
     }
@@ -234,6 +243,7 @@ void hr_rpc_server_close(hr_rpc_server *server) {
     /* Without a thread to poll, there is no port to close either. */
     if (!server->shutting_down && server->threads.count > 0) {
         server->shutting_down = true;
+        change_awaited(server, 1);
         grpc_server_shutdown_and_notify(server->core, server->calls.queue, &server->shutdown);
     }
     pthread_rwlock_unlock(&server->handlers);
@@ -241,9 +251,9 @@ void hr_rpc_server_close(hr_rpc_server *server) {
 
 static bool wait_for_shutdown(hr_rpc_server *server, int64_t deadline) {
     HR_LOCK(&server->mutex);
-    while (!server->shut_down && hr_wait_until(&server->changed, &server->mutex, deadline))
+    while (server->awaited > 0 && hr_wait_until(&server->changed, &server->mutex, deadline))
         continue;
-    return server->shut_down;
+    return server->awaited == 0;
 }
 
 static void end_connections(hr_rpc_server *server) {
