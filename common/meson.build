@@ -2,6 +2,9 @@ common_sources = files(
   'base/alloc.c',
   'base/map.c',
   'base/string.c',
+  'config/config.c',
+  'config/settings.c',
+  'config/value.c',
   'daemon/lifecycle.c',
   'fs/fs.c',
   'fs/local.c',
@@ -23,6 +26,7 @@ common_sources = files(
   'records/writer.c',
   'status/status.c',
   'system/clock.c',
+  'system/limits.c',
   'system/simd.c',
   'tensor/copy.c',
   'tensor/decode.c',
@@ -33,8 +37,12 @@ common_sources = files(
   'tensor/variant.c',
   'thread/pool.c',
   'thread/timer.c',
+  'wire/field.c',
   'wire/message.c',
   'wire/rope.c',
+  'wire/text_parse.c',
+  'wire/text_print.c',
+  'wire/text_scan.c',
 )
 common_needs = [proto_dep, threads, libm]
 common_needs += dependency('zlib')

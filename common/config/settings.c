@@ -1,0 +1,149 @@
+#include "common/config/settings.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+#include "common/base/macros.h"
+#include "common/system/limits.h"
+#include "proto/config.pb-c.h"
+
+enum {
+    MAX_THREADS = 4096
+};
+
+static int64_t usable_cpus(void) {
+    return HR_MIN(hr_process_limits().cpus, MAX_THREADS);
+}
+
+static int64_t most_of_the_memory(void) {
+    return hr_process_limits().memory / 4 * 3;
+}
+
+const hr_setting hr_settings[] = {
+    {"config", HR_DISPATCHER_ROLE, "FILE",
+     .meaning = "A DispatcherConfig, serialised or in text format."},
+    {"config", HR_WORKER_ROLE, "FILE", .meaning = "A WorkerConfig, serialised or in text format.",
+     .combined_name = "worker_config"},
+    {"port", HR_DISPATCHER_ROLE, "PORT", .meaning = "The dispatcher's port. 0 picks a free one.",
+     .without_config = "5050", .highest = UINT16_MAX},
+    {"port", HR_WORKER_ROLE, "PORT", .meaning = "The worker's port. 0 picks a free one.",
+     .without_config = "5051", .combined_name = "worker_port", .highest = UINT16_MAX},
+    {"port_file", HR_DISPATCHER_ROLE, "FILE",
+     .meaning = "Gets the dispatcher's port, in one step, once it serves."},
+    {"port_file", HR_WORKER_ROLE, "FILE",
+     .meaning = "Gets the worker's port, in one step, once it has registered.",
+     .separate_only = true},
+    {"bind", HR_BOTH_ROLES, "HOST",
+     .meaning = "The address to listen on; 0.0.0.0 means all of them. Anything but loopback needs "
+                "--data-root.",
+     .fallback_note = "loopback"},
+    {"data_root", HR_BOTH_ROLES, "DIR,...",
+     .meaning = "The folders that pipelines may read and write.", .fallback_note = "any"},
+    {"protocol", HR_BOTH_ROLES, "NAME", .meaning = "The protocol to speak. There is only one.",
+     .fallback = "grpc", .only_fallback = true},
+
+    {"work_dir", HR_DISPATCHER_ROLE, "DIR",
+     .meaning = "Where the dispatcher keeps its state. It is created if it is missing."},
+    {"fault_tolerant_mode", HR_DISPATCHER_ROLE,
+     .meaning = "Keeps jobs across restarts of the dispatcher. Needs --work-dir."},
+    {"on_worker_loss", HR_DISPATCHER_ROLE,
+     .meaning = "Whether a dead worker's unfinished splits are counted as lost (at most once) or "
+                "handed out again (at least once).",
+     .fallback = "skip"},
+    {"compression", HR_DISPATCHER_ROLE,
+     .meaning = "With snappy, elements are compressed for clients that ask for it. That costs CPU, "
+                "and pays only on slow links.",
+     .fallback = "none"},
+    {"worker_addresses", HR_DISPATCHER_ROLE, "ADDRESS,...",
+     .meaning = "The fixed list of workers that static sharding needs. A port may be %port%."},
+    {"deployment_mode", HR_DISPATCHER_ROLE,
+     .meaning = "Tells clients whether the workers run on the trainers' hosts.",
+     .fallback = "unspecified"},
+    {"worker_timeout_ms", HR_DISPATCHER_ROLE, "MS",
+     .meaning = "A worker that has been silent for this long counts as dead.",
+     .fallback_note = "10 s for Headrace's workers, 10 min for TensorFlow's"},
+    {"client_timeout_ms", HR_DISPATCHER_ROLE, "MS",
+     .meaning = "A client that has been silent for this long counts as gone.",
+     .fallback = "300000"},
+    {"job_gc_timeout_ms", HR_DISPATCHER_ROLE, "MS",
+     .meaning = "A job that has had no client for this long is collected. -1 means never.",
+     .fallback = "300000", .may_be_negative = true},
+    {"job_gc_check_interval_ms", HR_DISPATCHER_ROLE, "MS",
+     .meaning = "The time between two looks for jobs to collect.", .fallback = "600000"},
+    {"gc_dynamic_sharding_jobs", HR_DISPATCHER_ROLE,
+     .meaning = "Collects dynamically sharded jobs too. One that is read again then starts over."},
+    {"worker_max_concurrent_snapshots", HR_DISPATCHER_ROLE, "COUNT",
+     .meaning = "How many snapshots a worker writes at a time.", .fallback = "3"},
+
+    {"dispatcher_address", HR_WORKER_ROLE, "HOST:PORT",
+     .meaning = "The dispatcher to register with. Required.", .separate_only = true},
+    {"worker_address", HR_WORKER_ROLE, "HOST:PORT",
+     .meaning = "Where clients reach the worker. %port% stands for its port.",
+     .fallback_note = "localhost:%port%, or a routable address if it is bound to one"},
+    {"worker_tags", HR_WORKER_ROLE, "TAG,...",
+     .meaning = "Tags by which clients choose workers, such as COLOCATED."},
+    {"threads", HR_WORKER_ROLE, "COUNT", .meaning = "How many threads compute at a time.",
+     .compute_fallback = usable_cpus,
+     .fallback_note = "the CPUs that its cgroup and affinity allow", .highest = MAX_THREADS},
+    {"memory_limit", HR_WORKER_ROLE, "SIZE", .meaning = "The most memory that pipelines may hold.",
+     .compute_fallback = most_of_the_memory,
+     .fallback_note = "3/4 of what its cgroup or the machine has", .is_size = true},
+    {"drain_timeout_ms", HR_WORKER_ROLE, "MS",
+     .meaning =
+         "How long the worker goes on serving what it holds after SIGTERM. 0 means no drain.",
+     .fallback = "25000"},
+    {"heartbeat_interval_ms", HR_WORKER_ROLE, "MS",
+     .meaning = "The time between two heartbeats to the dispatcher.", .fallback = "1000"},
+    {"dispatcher_timeout_ms", HR_WORKER_ROLE, "MS",
+     .meaning = "How long the worker keeps trying to reach the dispatcher.", .fallback = "3600000"},
+    {"shutdown_quiet_period_ms", HR_WORKER_ROLE, "MS",
+     .meaning = "How long a stopping worker keeps its port open, so that clients get its last "
+                "answers.",
+     .fallback = "0"},
+    {"cross_trainer_cache_size_bytes", HR_WORKER_ROLE, "SIZE",
+     .meaning = "The size of the cache that trainers share.", .fallback = "10GiB", .is_size = true},
+    {"snapshot_max_chunk_size_bytes", HR_WORKER_ROLE, "SIZE",
+     .meaning = "The largest chunk file of a snapshot.", .fallback = "6GiB", .is_size = true},
+    {"data_transfer_protocol", HR_WORKER_ROLE, "NAME",
+     .meaning = "How elements travel. There is only one way.", .fallback = "grpc",
+     .only_fallback = true},
+    {"data_transfer_address", HR_WORKER_ROLE, "HOST:PORT",
+     .meaning = "Has no effect: as in TensorFlow, grpc transfers use the worker's own address."},
+    {"data_transfer_port", HR_WORKER_ROLE, "PORT",
+     .meaning = "Has no effect: as in TensorFlow, grpc transfers use the worker's own port.",
+     .highest = UINT16_MAX},
+    {0},
+};
+
+const ProtobufCMessageDescriptor *hr_role_config_type(hr_roles role) {
+    return role == HR_WORKER_ROLE ? &tf__worker_config__descriptor
+                                  : &tf__dispatcher_config__descriptor;
+}
+
+const ProtobufCFieldDescriptor *hr_setting_field(const hr_setting *setting, hr_roles role) {
+    return protobuf_c_message_descriptor_get_field_by_name(hr_role_config_type(role),
+                                                           setting->name);
+}
+
+const char *hr_setting_name(const hr_setting *setting, hr_roles program) {
+    bool combined = program == HR_BOTH_ROLES;
+    if (!(setting->roles & program) || (combined && setting->separate_only))
+        return NULL;
+    return combined && setting->combined_name ? setting->combined_name : setting->name;
+}
+
+hr_spelling hr_flag_of(const char *name) {
+    hr_spelling flag;
+    snprintf(flag.text, sizeof flag.text, "--%s", name);
+    for (char *at = flag.text; (at = strchr(at, '_'));)
+        *at = '-';
+    return flag;
+}
+
+hr_spelling hr_variable_of(const char *name) {
+    hr_spelling variable;
+    snprintf(variable.text, sizeof variable.text, "HEADRACE_%s", name);
+    for (char *at = variable.text; *at; at++)
+        *at = (char)toupper((unsigned char)*at);
+    return variable;
+}
