@@ -47,6 +47,7 @@ enum {
     HR_OP_ORDER_SENSITIVE = 1 << 1, /* see hr_executable */
     HR_OP_VARIADIC = 1 << 2,        /* `inputs` is the least number */
     HR_OP_NEEDLESS = 1 << 3,        /* from `prepare`: the node has no outputs and nothing to do */
+    HR_OP_ELEMENTWISE = 1 << 4,     /* may be fused; its state begins with an hr_elementwise */
 };
 
 struct hr_op_def {

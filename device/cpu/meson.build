@@ -11,3 +11,4 @@ device_sources += files(
 )
 device_sources += files('kernels/families.c')
 subdir('kernels/array')
+subdir('kernels/math')

@@ -11,6 +11,11 @@
     X(hr_array_shape_ops) \
     X(hr_array_split_ops) \
     X(hr_array_strided_slice_ops) \
+    X(hr_math_arithmetic_ops) \
+    X(hr_math_cast_ops) \
+    X(hr_math_logic_ops) \
+    X(hr_math_reduce_ops) \
+    X(hr_math_scan_ops) \
     /* one line for each table */
 /* clang-format on */
 

@@ -1,0 +1,32 @@
+device_sources += files(
+  'arithmetic.c',
+  'broadcast.c',
+  'cast.c',
+  'chain.c',
+  'elementwise.c',
+  'logic.c',
+  'loops/complex.c',
+  'loops/loops.c',
+  'reduce.c',
+  'scan.c',
+)
+
+# GCC turns a choice between floats into a blend only if it need not keep their exception flags.
+math_loop_args = ['-O3', '-fno-trapping-math']
+math_loops = [
+  static_library(
+    'hr_math_loops',
+    'loops/loops_plain.c',
+    c_args: math_loop_args,
+    dependencies: common_dep,
+  ),
+]
+if is_x86
+  math_loops += static_library(
+    'hr_math_loops_avx2',
+    'loops/loops_avx2.c',
+    c_args: math_loop_args + avx2_args,
+    dependencies: common_dep,
+  )
+endif
+device_variants += math_loops
