@@ -12,3 +12,5 @@ device_sources += files(
 device_sources += files('kernels/families.c')
 subdir('kernels/array')
 subdir('kernels/math')
+subdir('kernels/image')
+subdir('kernels/random')

@@ -16,6 +16,12 @@
     X(hr_math_logic_ops) \
     X(hr_math_reduce_ops) \
     X(hr_math_scan_ops) \
+    X(hr_image_decode_ops) \
+    X(hr_image_resize_ops) \
+    X(hr_random_bounding_box_ops) \
+    X(hr_random_draw_ops) \
+    X(hr_random_multinomial_ops) \
+    X(hr_random_shuffle_ops) \
     /* one line for each table */
 /* clang-format on */
 

@@ -1,0 +1,40 @@
+/* What the decoding ops ask of an image format. A format is a decoder and a row in decode.c. */
+#pragma once
+
+#include "common/system/simd.h"
+#include "device/op.h"
+
+/* As in TensorFlow, an image this large is refused before any memory is taken for it. The count is
+ * of samples for a JPEG, and of pixels for a PNG. */
+#define HR_IMAGE_SIZE_LIMIT (INT64_C(1) << 29)
+
+typedef struct {
+    int32_t top, left, height, width;
+} hr_image_window;
+
+typedef struct {
+    int ratio; /* shrinks by 1, 2, 4 or 8 */
+    bool fancy_upscaling;
+    bool accurate_dct;
+    bool recover_truncated;
+    float acceptable_fraction;     /* of the rows; those that are missing are black */
+    const hr_image_window *window; /* in the shrunk image; NULL for all of it */
+} hr_jpeg_options;
+
+typedef struct {
+    int channels; /* 1, 3, 4, or 0 for the file's own */
+    bool deep;    /* uint16 is wanted, from a format that has it */
+    hr_simd_level simd;
+    hr_jpeg_options jpeg;
+} hr_image_options;
+
+/* A decoder sets output 0 of the call to [height, width, channels] of uint8 or uint16. */
+typedef hr_status hr_image_decoder(hr_op_call *call, hr_string file,
+                                   const hr_image_options *options);
+
+HR_MUST_USE hr_image_decoder hr_jpeg_decode;
+HR_MUST_USE hr_image_decoder hr_png_decode;
+
+/* [height, width, channels], from the header alone. */
+HR_MUST_USE hr_status hr_jpeg_read_shape(const hr_run_context *context, hr_string file,
+                                         hr_shape *out);
