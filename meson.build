@@ -37,6 +37,7 @@ protobuf_c = dependency('libprotobuf-c')
 subdir('proto')
 subdir('common')
 subdir('device')
+subdir('dispatcher')
 
 if get_option('tests')
   subdir('tests')

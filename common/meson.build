@@ -11,6 +11,7 @@ common_sources = files(
   'fs/roots.c',
   'graph/attr.c',
   'graph/graph.c',
+  'graph/sources.c',
   'hash/crc32c.c',
   'log/log.c',
   'memory/block.c',

@@ -1,0 +1,17 @@
+/* The answer to a call, made now and sent later. */
+#pragma once
+
+#include "common/rpc/server.h"
+
+/* All zeroes is no answer. */
+typedef struct {
+    hr_rpc_call *call;
+    hr_status failure;
+    struct hr_packed_response *response;
+} hr_answer;
+
+/* Consumes the status. Copies the response if that is OK. */
+hr_answer hr_answer_make(hr_rpc_call *call, hr_status status, const void *response);
+
+/* Leaves no answer, and accepts it. */
+void hr_answer_send(hr_answer *answer);

@@ -1,0 +1,28 @@
+/* Runs the state machine: gives it a lock and a clock, and lets out its responses and effects. */
+#pragma once
+
+#include "common/rpc/server.h"
+#include "dispatcher/state/state.h"
+
+typedef struct hr_coordinator hr_coordinator;
+
+/* `config` outlives it. */
+HR_MUST_USE hr_status hr_coordinator_new(const Tf__DispatcherConfig *config, hr_coordinator **out);
+
+/* Once no handler can run. Answers every call that it has kept. Accepts NULL. */
+void hr_coordinator_free(hr_coordinator *coordinator);
+
+const Tf__DispatcherConfig *hr_coordinator_config(const hr_coordinator *coordinator);
+
+/* Locks the state and sets its time. One of the three functions below must follow. */
+hr_state *hr_coordinator_enter(hr_coordinator *coordinator);
+
+void hr_coordinator_leave(hr_coordinator *coordinator);
+
+/* Leaves, and answers the call with the status, which it consumes, or else with the response. */
+void hr_coordinator_answer(hr_coordinator *coordinator, hr_rpc_call *call, hr_status status,
+                           const void *response);
+
+/* The same, but workers first get a moment to accept the tasks that the request has made. */
+void hr_coordinator_answer_after_tasks(hr_coordinator *coordinator, hr_rpc_call *call,
+                                       hr_status status, const void *response);

@@ -1,0 +1,163 @@
+/* Registered datasets. They never change and are never deleted, since anyone may know their ids. */
+#include "common/graph/attr.h"
+#include "common/wire/message.h"
+#include "dispatcher/state/element_spec.h"
+#include "dispatcher/state/model.h"
+
+/* TensorFlow's workers cannot send an element that is one variant unless it is compressed. */
+static bool compresses_a_lone_variant(const hr_graph *graph) {
+    size_t cursor = 0;
+    for (const hr_function *function; (function = hr_map_next(&graph->functions, &cursor));) {
+        HR_FOR_EACH (node, &function->nodes) {
+            if (!hr_streq((*node)->op, "CompressElement"))
+                continue;
+            const Tf__AttrValue__ListValue *types = hr_attr_list(*node, "input_types");
+            if (types->n_type == 1 && types->type[0] == HR_VARIANT)
+                return true;
+        }
+    }
+    return false;
+}
+
+static hr_status measure_sources(const hr_graph *graph, hr_dataset *dataset) {
+    HR_REQUIRE(graph->main.results.count > 0, "the graph has no _Retval node to name its dataset");
+    hr_node_list nodes = {0};
+    hr_status listed = hr_list_sources(graph->main.results.items[0].node, &nodes);
+    HR_AUTO_FREE const hr_node **sources = nodes.items;
+    HR_TRY(listed);
+    for (size_t i = 0; i < nodes.count; i++) {
+        hr_source source;
+        HR_TRY(hr_source_measure(sources[i], &source));
+        HR_TRY(HR_VECTOR_PUSH(&dataset->sources, source));
+    }
+    return HR_OK;
+}
+
+hr_status hr_dataset_new(const Tf__GetOrRegisterDatasetRequest *request, hr_dataset **out) {
+    static const Tf__DataServiceMetadata no_metadata = TF__DATA_SERVICE_METADATA__INIT;
+    HR_REQUIRE(request->dataset, "the request has no dataset to register");
+    hr_string bytes = hr_string_of_bytes(request->dataset->graph);
+    HR_AUTO(hr_graph) *graph = NULL;
+    HR_TRY_CTX(hr_graph_parse(bytes, &graph), "the dataset's graph");
+
+    HR_AUTO(hr_dataset) *dataset = NULL;
+    HR_TRY(HR_NEW(dataset));
+    void *copy;
+    HR_TRY(hr_memdup(bytes.data, bytes.size, &copy));
+    tf__dataset_def__init(&dataset->definition);
+    dataset->definition.graph = (ProtobufCBinaryData){bytes.size, copy};
+    HR_TRY(
+        hr_message_copy(request->metadata ? request->metadata : &no_metadata, &dataset->metadata));
+    if (request->optional_dataset_id_case && *request->dataset_id)
+        HR_TRY(hr_strdup(request->dataset_id, &dataset->name));
+    dataset->needs_compression = compresses_a_lone_variant(graph);
+    dataset->unsplittable = measure_sources(graph, dataset);
+    if (hr_status_code(dataset->unsplittable) == HR_RESOURCE_EXHAUSTED)
+        return HR_MOVE(dataset->unsplittable);
+    *out = HR_MOVE(dataset);
+    return HR_OK;
+}
+
+void hr_dataset_free(hr_dataset *dataset) {
+    if (!dataset)
+        return;
+    free(dataset->name);
+    free(dataset->definition.graph.data);
+    hr_message_free(dataset->metadata);
+    free(dataset->sources.items);
+    hr_status_free(dataset->unsplittable);
+    free(dataset);
+}
+
+hr_status hr_dataset_insert(hr_state *state, int64_t id, hr_dataset **dataset) {
+    HR_TRY(hr_map_reserve(&state->rows, 1));
+    HR_TRY(hr_map_put(&state->datasets, hr_string_of((*dataset)->name), *dataset));
+    hr_row_insert(state, &HR_MOVE(*dataset)->row, HR_ROW_DATASET, id);
+    return HR_OK;
+}
+
+hr_status hr_dataset_find(const hr_state *state, const char *name, hr_dataset **out) {
+    *out = hr_map_get(&state->datasets, hr_string_of(name));
+    return *out ? HR_OK : hr_error(HR_NOT_FOUND, "Dataset id %s not found", name);
+}
+
+static hr_string element_spec(const Tf__DataServiceMetadata *metadata) {
+    return metadata->optional_element_spec_case ? hr_string_of_bytes(metadata->element_spec)
+                                                : (hr_string){0};
+}
+
+/* The name of a field that differs, or NULL. */
+static const char *difference(const Tf__DataServiceMetadata *a, const Tf__DataServiceMetadata *b) {
+    if (!hr_element_specs_match(element_spec(a), element_spec(b)))
+        return "element_spec";
+    if (a->compression != b->compression)
+        return "compression";
+    return a->cardinality != b->cardinality ? "cardinality" : NULL;
+}
+
+/* Names it after the id that it is about to get, passing over names that users have chosen. */
+static hr_status give_name(hr_state *state, hr_dataset *dataset) {
+    for (;; state->last_id++) {
+        HR_TRY(hr_format(&dataset->name, "%jd", state->last_id + 1));
+        if (!hr_map_get(&state->datasets, hr_string_of(dataset->name)))
+            return HR_OK;
+        free(HR_MOVE(dataset->name));
+    }
+}
+
+hr_status hr_state_register_dataset(hr_state *state, hr_dataset *dataset,
+                                    Tf__GetOrRegisterDatasetResponse *response) {
+    HR_AUTO(hr_dataset) *fresh = dataset;
+    if (!fresh->name)
+        HR_TRY(give_name(state, fresh));
+    const hr_dataset *known = hr_map_get(&state->datasets, hr_string_of(fresh->name));
+    if (known) {
+        const char *field = difference(known->metadata, fresh->metadata);
+        HR_REQUIRE(!field,
+                   "Datasets with the same ID should have the same structure, but dataset ID %s "
+                   "was registered with a different %s",
+                   known->name, field);
+        response->dataset_id = known->name;
+        return HR_OK;
+    }
+    fresh->compression_disabled =
+        !fresh->needs_compression &&
+        state->config->compression == TF__WIRE_COMPRESSION__WIRE_COMPRESSION_NONE;
+    response->dataset_id = fresh->name;
+    return hr_dataset_insert(state, HR_NEW_ID, &fresh);
+}
+
+hr_status hr_state_get_metadata(hr_state *state, const Tf__GetDataServiceMetadataRequest *request,
+                                Tf__GetDataServiceMetadataResponse *response) {
+    hr_dataset *dataset;
+    HR_TRY(hr_dataset_find(state, request->dataset_id, &dataset));
+    response->metadata = dataset->metadata;
+    return HR_OK;
+}
+
+hr_status hr_state_get_dataset_def(hr_state *state, const Tf__GetDatasetDefRequest *request,
+                                   Tf__GetDatasetDefResponse *response) {
+    hr_dataset *dataset;
+    HR_TRY(hr_dataset_find(state, request->dataset_id, &dataset));
+    response->dataset_def = &dataset->definition;
+    return HR_OK;
+}
+
+hr_status hr_state_get_compression(hr_state *state,
+                                   const Tf__DisableCompressionAtRuntimeRequest *request,
+                                   Tf__DisableCompressionAtRuntimeResponse *response) {
+    hr_dataset *dataset;
+    HR_TRY(hr_dataset_find(state, request->dataset_id, &dataset));
+    Tf__Compression compression = dataset->metadata->compression;
+    if (compression == TF__COMPRESSION__COMPRESSION_SNAPPY ||
+        compression == TF__COMPRESSION__COMPRESSION_FORCED_SNAPPY) {
+        response->decision_case =
+            TF__DISABLE_COMPRESSION_AT_RUNTIME_RESPONSE__DECISION_COMPRESSION_DISABLED_AT_RUNTIME;
+        response->compression_disabled_at_runtime = dataset->compression_disabled;
+    } else {
+        response->decision_case =
+            TF__DISABLE_COMPRESSION_AT_RUNTIME_RESPONSE__DECISION_NO_COMPRESSION_TO_DISABLE;
+        response->no_compression_to_disable = true;
+    }
+    return HR_OK;
+}

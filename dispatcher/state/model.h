@@ -1,0 +1,316 @@
+/* What the state machine knows, and the steps that its files share.
+ *
+ * In each struct, what is stored comes first; whoever changes that calls hr_row_touch. The rest
+ * follows from it, or may be forgotten in a restart. */
+#pragma once
+
+#include "common/system/clock.h"
+#include "dispatcher/state/list.h"
+#include "dispatcher/state/runs.h"
+#include "dispatcher/state/state.h"
+
+typedef enum {
+    HR_ROW_DATASET,
+    HR_ROW_JOB,
+    HR_ROW_ITERATION,
+    HR_ROW_CLIENT,
+    HR_ROW_WORKER,
+    HR_ROW_TASK,
+    HR_ROW_KINDS,
+} hr_row_kind;
+
+/* The first member of all that is stored. Ids come from one counter, so a row refers only to rows
+ * with lower ids. */
+typedef struct {
+    int64_t id;
+    hr_row_kind kind;
+    hr_link in_kind, in_changed;
+} hr_row;
+
+struct hr_dataset {
+    hr_row row;
+    char *name; /* the id that clients know; NULL until it has one */
+    Tf__DatasetDef definition;
+    Tf__DataServiceMetadata *metadata;
+    bool compression_disabled;
+
+    bool needs_compression;
+    HR_VECTOR(hr_source) sources;
+    hr_status unsplittable; /* why it cannot be sharded dynamically */
+};
+
+typedef struct {
+    hr_row row;
+    hr_dataset *dataset;
+    char *name; /* NULL if it is anonymous */
+    Tf__ProcessingModeDef mode;
+    int64_t consumers; /* 0 unless reads are coordinated */
+    bool cross_trainer_cache;
+    Tf__TargetWorkers target_workers;
+    hr_runs finished; /* repetitions, as positions */
+
+    hr_map iterations; /* by repetition */
+    int64_t created;
+} hr_job_row;
+
+/* The next split of a source that has never been given out. */
+typedef struct {
+    int64_t repetition, position;
+} hr_cursor;
+
+typedef struct {
+    hr_row row;
+    hr_job_row *job;
+    int64_t repetition;
+    bool finished;
+    int64_t completed_tasks; /* those that ended by themselves */
+    HR_VECTOR(hr_cursor) cursors;
+    hr_runs pool;       /* given out before, and to be given again */
+    int64_t last_fault; /* the newest id when a task was last cut short or lost its worker */
+    uint64_t lost, reissued;
+
+    hr_link in_open;
+    hr_list tasks, pending_tasks; /* both by id */
+    size_t running_tasks, clients;
+    int64_t idle_since;
+    bool said_waiting;
+    uint64_t mark;
+    int64_t latest_round; /* that a consumer has reported */
+    uint64_t offer;       /* changes when the first pending task, or its round, does */
+    int64_t acceptances;  /* of that offer */
+} hr_iteration;
+
+typedef struct {
+    hr_row row;
+    hr_iteration *iteration;
+    bool has_beaten; /* only then can it time out */
+
+    int64_t last_heard;
+    uint64_t accepted_offer;
+} hr_client_row;
+
+/* The numbers are stored. */
+typedef enum {
+    HR_WORKER_SERVING = 0,
+    HR_WORKER_DRAINING = 1,
+    HR_WORKER_GONE = 2, /* its process will not come back */
+} hr_worker_phase;
+
+typedef struct {
+    hr_row row;
+    Tf__WorkerHeartbeatRequest *identity; /* the lasting parts of its process's first heartbeat */
+    int64_t previous_uid;
+    hr_worker_phase phase;
+    bool alive;
+
+    char *address;
+    int64_t shard; /* its place in worker_addresses, or -1 */
+    hr_link in_live;
+    hr_list tasks;
+    size_t reported_tasks;
+    bool may_lack_tasks;
+    int64_t last_heard;
+} hr_worker_row;
+
+/* The numbers are stored. Clients are told of tasks that are running or have ended. */
+typedef enum {
+    HR_TASK_PENDING = 0, /* until the consumers agree on its first round */
+    HR_TASK_RUNNING = 1,
+    HR_TASK_ABSENT = 2,  /* unfinished, and its worker is dead; what it holds counts as lost */
+    HR_TASK_FORFEIT = 3, /* the same, but what it held has been reissued */
+    HR_TASK_COMPLETED = 4,
+    HR_TASK_CUT_SHORT = 5,
+    HR_TASK_RETIRED = 6, /* completed, and its worker has died since */
+} hr_task_phase;
+
+typedef struct {
+    hr_run run; /* may be empty */
+    bool end_of_splits;
+} hr_grant;
+
+typedef struct {
+    hr_row row;
+    hr_iteration *iteration;
+    hr_worker_row *worker;
+    hr_task_phase phase;
+    int64_t starting_round, refused_offers;
+    hr_runs held;
+    int64_t sequence; /* of its last exchange, whose answer was `grant` */
+    hr_grant grant;
+
+    hr_link in_iteration, in_worker, in_pending;
+    hr_list votes;
+    uint64_t mark;
+} hr_task_row;
+
+struct hr_state {
+    const Tf__DispatcherConfig *config;
+    int64_t now, last_id;
+    hr_status failure;
+    uint64_t last_mark; /* a fresh mark tells what one pass has seen from all else */
+
+    hr_map rows; /* by id */
+    hr_list by_kind[HR_ROW_KINDS];
+    hr_map datasets, named_jobs, workers; /* by name or address */
+    hr_list open_iterations, live_workers;
+    hr_worker_row **shards; /* for each of worker_addresses, who has it */
+    hr_list votes;          /* oldest first */
+
+    int64_t next_worker_check, next_collection;
+    bool worker_check_postponed;
+
+    hr_list changed;
+    HR_VECTOR(int64_t) deleted;
+    int64_t stored_last_id;
+    hr_effects effects;
+
+    /* What the last response points at. */
+    HR_VECTOR(char) messages;
+    HR_VECTOR(int64_t) ids;
+    hr_split_tensor split;
+    Hr__SplitRun run;
+};
+
+static inline bool hr_job_is_dynamic(const hr_job_row *job) {
+    return job->mode.sharding_policy == TF__SHARDING_POLICY__DYNAMIC;
+}
+
+static inline bool hr_job_is_static(const hr_job_row *job) {
+    return job->mode.sharding_policy > TF__SHARDING_POLICY__DYNAMIC;
+}
+
+/* Whether its worker should have it. */
+static inline bool hr_task_is_active(const hr_task_row *task) {
+    return task->phase == HR_TASK_PENDING || task->phase == HR_TASK_RUNNING;
+}
+
+/* Whether the dispatcher knows which splits it holds. */
+static inline bool hr_task_exchanges_splits(const hr_task_row *task) {
+    return hr_job_is_dynamic(task->iteration->job) && task->worker->identity->status;
+}
+
+/* state.c */
+
+/* For a step that cannot be taken back: a failure becomes the state's own. True for OK. */
+bool hr_state_ensure(hr_state *state, hr_status status);
+void hr_state_emit(hr_state *state, hr_effect effect);
+HR_PRINTF(3) void hr_state_log(hr_state *state, hr_log_level level, const char *format, ...);
+
+/* Room for a repeated field of a response. Sets the pointer at `out` to `count` pointers, each to
+ * `size` bytes. */
+HR_MUST_USE hr_status hr_state_lend_messages(hr_state *state, size_t count, size_t size, void *out);
+
+/* `id` is a stored row's, or this for a new one. */
+#define HR_NEW_ID 0
+
+/* Cannot fail after hr_map_reserve on state->rows. */
+void hr_row_insert(hr_state *state, hr_row *row, hr_row_kind kind, int64_t id);
+
+/* Allocates a zeroed struct of `size` bytes, inserts it, and sets the pointer at `out`. */
+HR_MUST_USE hr_status hr_row_new(hr_state *state, hr_row_kind kind, int64_t id, size_t size,
+                                 void *out);
+
+/* NULL unless there is one of that kind. */
+void *hr_row_find(const hr_state *state, hr_row_kind kind, int64_t id);
+void hr_row_touch(hr_state *state, hr_row *row);
+
+/* Frees it too. Nothing may refer to it. */
+void hr_row_delete(hr_state *state, hr_row *row);
+
+/* datasets.c */
+
+/* Moves a dataset that has a name into the state. */
+HR_MUST_USE hr_status hr_dataset_insert(hr_state *state, int64_t id, hr_dataset **dataset);
+HR_MUST_USE hr_status hr_dataset_find(const hr_state *state, const char *name, hr_dataset **out);
+
+/* jobs.c */
+
+HR_MUST_USE hr_status hr_job_add(hr_state *state, int64_t id,
+                                 const Tf__GetOrCreateJobRequest *request, hr_job_row **out);
+
+/* Deletes a job that is anonymous and has no iteration. */
+void hr_job_collect(hr_state *state, hr_job_row *job);
+
+/* iterations.c */
+
+/* It has no tasks. */
+HR_MUST_USE hr_status hr_iteration_add(hr_state *state, int64_t id, hr_job_row *job,
+                                       int64_t repetition, bool finished, hr_iteration **out);
+HR_MUST_USE hr_status hr_iteration_get_or_start(hr_state *state, hr_job_row *job,
+                                                int64_t repetition, hr_iteration **out);
+
+/* Call it after tasks have stopped running. Finishes the iteration, or finds it new tasks, if none
+ * is left. Deletes nothing. */
+void hr_iteration_settle(hr_state *state, hr_iteration *iteration);
+
+/* Deletes it, with its tasks, if it has no clients and is of no more use. */
+void hr_iteration_collect(hr_state *state, hr_iteration *iteration);
+
+/* clients.c */
+
+HR_MUST_USE hr_status hr_client_add(hr_state *state, int64_t id, hr_iteration *iteration,
+                                    hr_client_row **out);
+void hr_clients_expire(hr_state *state);
+
+/* tasks.c */
+
+HR_MUST_USE hr_status hr_task_add(hr_state *state, int64_t id, hr_iteration *iteration,
+                                  hr_worker_row *worker, hr_task_phase phase, hr_task_row **out);
+
+/* A new task, or NULL if the worker cannot have one. */
+hr_task_row *hr_task_assign(hr_state *state, hr_iteration *iteration, hr_worker_row *worker,
+                            hr_task_phase phase);
+void hr_task_set_phase(hr_state *state, hr_task_row *task, hr_task_phase phase);
+void hr_task_describe(const hr_state *state, const hr_task_row *task, Tf__TaskDef *out);
+void hr_task_delete(hr_state *state, hr_task_row *task);
+
+/* These settle the iteration, which may delete the task and others of the same iteration. */
+void hr_task_complete(hr_state *state, hr_task_row *task);
+void hr_task_cut_short(hr_state *state, hr_task_row *task);
+void hr_task_withdraw(hr_state *state, hr_task_row *task);
+
+/* What becomes of a task when its worker falls silent, when its process is known to have ended,
+ * and when either is followed by a heartbeat. Each may delete that task, but no other. */
+void hr_task_suspend(hr_state *state, hr_task_row *task);
+void hr_task_orphan(hr_state *state, hr_task_row *task);
+void hr_task_resume(hr_state *state, hr_task_row *task);
+
+/* workers.c */
+
+HR_MUST_USE hr_status hr_worker_add(hr_state *state, int64_t id,
+                                    const Tf__WorkerHeartbeatRequest *identity,
+                                    hr_worker_row **out);
+void hr_worker_set_alive(hr_state *state, hr_worker_row *worker, bool alive);
+void hr_worker_advance(hr_state *state, hr_worker_row *worker, hr_worker_phase phase);
+
+/* Its process has been heard from. If it was taken for dead, its tasks resume. */
+void hr_worker_hear(hr_state *state, hr_worker_row *worker);
+void hr_workers_expire(hr_state *state);
+
+/* shards.c */
+
+/* The free place in worker_addresses that a worker at `address` would take; -1 without a list. */
+HR_MUST_USE hr_status hr_shard_find(const hr_state *state, const char *address, int64_t *out);
+
+/* splits.c */
+
+/* Counts what a task holds as lost, or pools it, as the config says. True if it was pooled; if
+ * not, the task still has it. */
+bool hr_splits_abandon(hr_state *state, hr_task_row *task);
+
+/* Whether the pool has splits that a drain or a death left undone. */
+bool hr_splits_are_owed(const hr_iteration *iteration);
+
+/* A task has ended by itself, so what it could have taken from the pool is not wanted. */
+void hr_splits_forgive(hr_state *state, const hr_task_row *task);
+
+/* rounds.c */
+
+/* Voids what consumers have agreed to so far. */
+void hr_rounds_renew_offer(hr_state *state, hr_iteration *iteration);
+void hr_rounds_negotiate(hr_state *state, hr_client_row *client,
+                         const Tf__ClientHeartbeatRequest *request,
+                         Tf__ClientHeartbeatResponse *response);
+void hr_votes_answer(hr_state *state, hr_task_row *task, bool removed);
+int64_t hr_votes_next_deadline(const hr_state *state);
+void hr_votes_expire(hr_state *state);

@@ -1,0 +1,189 @@
+/* Tasks: one worker's part in an iteration, and what becomes of it when the worker fails. */
+#include "dispatcher/state/model.h"
+
+static void enter_phase(hr_task_row *task) {
+    hr_iteration *iteration = task->iteration;
+    if (task->phase == HR_TASK_PENDING)
+        hr_list_append(&iteration->pending_tasks, &task->in_pending, task);
+    if (task->phase == HR_TASK_RUNNING) {
+        iteration->running_tasks++;
+        iteration->said_waiting = false;
+    }
+}
+
+static void leave_phase(hr_state *state, hr_task_row *task) {
+    hr_iteration *iteration = task->iteration;
+    if (hr_list_first(&iteration->pending_tasks) == task)
+        hr_rounds_renew_offer(state, iteration);
+    hr_list_remove(&iteration->pending_tasks, &task->in_pending);
+    iteration->running_tasks -= task->phase == HR_TASK_RUNNING;
+}
+
+void hr_task_set_phase(hr_state *state, hr_task_row *task, hr_task_phase phase) {
+    leave_phase(state, task);
+    task->phase = phase;
+    enter_phase(task);
+    hr_row_touch(state, &task->row);
+}
+
+hr_status hr_task_add(hr_state *state, int64_t id, hr_iteration *iteration, hr_worker_row *worker,
+                      hr_task_phase phase, hr_task_row **out) {
+    hr_task_row *task;
+    HR_TRY(hr_row_new(state, HR_ROW_TASK, id, sizeof *task, &task));
+    task->iteration = iteration;
+    task->worker = worker;
+    task->phase = phase;
+    hr_list_append(&iteration->tasks, &task->in_iteration, task);
+    hr_list_append(&worker->tasks, &task->in_worker, task);
+    enter_phase(task);
+    *out = task;
+    return HR_OK;
+}
+
+hr_task_row *hr_task_assign(hr_state *state, hr_iteration *iteration, hr_worker_row *worker,
+                            hr_task_phase phase) {
+    if (worker->phase != HR_WORKER_SERVING ||
+        (hr_job_is_static(iteration->job) && worker->shard < 0))
+        return NULL;
+    hr_task_row *task = NULL;
+    hr_state_ensure(state, hr_task_add(state, HR_NEW_ID, iteration, worker, phase, &task));
+    if (task && phase == HR_TASK_PENDING)
+        task->starting_round = iteration->latest_round + 1;
+    return task;
+}
+
+void hr_task_delete(hr_state *state, hr_task_row *task) {
+    hr_votes_answer(state, task, true);
+    leave_phase(state, task);
+    hr_list_remove(&task->iteration->tasks, &task->in_iteration);
+    hr_list_remove(&task->worker->tasks, &task->in_worker);
+    hr_row_delete(state, &task->row);
+}
+
+void hr_task_describe(const hr_state *state, const hr_task_row *task, Tf__TaskDef *out) {
+    hr_job_row *job = task->iteration->job;
+    tf__task_def__init(out);
+    out->dataset_case = TF__TASK_DEF__DATASET_DATASET_DEF;
+    out->dataset_def = &job->dataset->definition;
+    out->dataset_id = job->dataset->name;
+    out->task_id = task->row.id;
+    out->iteration_id = task->iteration->row.id;
+    out->worker_address = task->worker->address;
+    out->num_split_providers = (int64_t)task->iteration->cursors.count;
+    out->processing_mode_def = &job->mode;
+    out->use_cross_trainer_cache = job->cross_trainer_cache;
+    out->exchanges_splits = hr_task_exchanges_splits(task);
+    if (job->consumers > 0) {
+        out->optional_num_consumers_case = TF__TASK_DEF__OPTIONAL_NUM_CONSUMERS_NUM_CONSUMERS;
+        out->num_consumers = job->consumers;
+    }
+    if (hr_job_is_static(job)) {
+        out->num_workers = (int64_t)state->config->n_worker_addresses;
+        out->worker_index = task->worker->shard;
+    }
+}
+
+bool hr_state_task_def(const hr_state *state, int64_t task_id, Tf__TaskDef *out) {
+    const hr_task_row *task = hr_row_find(state, HR_ROW_TASK, task_id);
+    if (!task || !hr_task_is_active(task) || task->worker->phase != HR_WORKER_SERVING)
+        return false;
+    hr_task_describe(state, task, out);
+    return true;
+}
+
+/* The task will never deliver what it holds. */
+static void write_off(hr_state *state, hr_task_row *task) {
+    if (hr_task_is_active(task))
+        hr_splits_abandon(state, task);
+    hr_runs_clear(&task->held);
+    hr_row_touch(state, &task->row);
+}
+
+/* What an absent task holds is not lost after all. */
+static void recover_splits(hr_state *state, hr_task_row *task) {
+    if (task->phase != HR_TASK_ABSENT)
+        return;
+    task->iteration->lost -= hr_runs_size(&task->held);
+    hr_row_touch(state, &task->iteration->row);
+}
+
+static void settle_and_collect(hr_state *state, hr_iteration *iteration) {
+    hr_iteration_settle(state, iteration);
+    if (iteration->finished)
+        hr_iteration_collect(state, iteration);
+}
+
+void hr_task_complete(hr_state *state, hr_task_row *task) {
+    hr_iteration *iteration = task->iteration;
+    recover_splits(state, task);
+    hr_runs_clear(&task->held);
+    hr_task_set_phase(state, task, task->worker->alive ? HR_TASK_COMPLETED : HR_TASK_RETIRED);
+    hr_splits_forgive(state, task);
+    iteration->completed_tasks++;
+    hr_row_touch(state, &iteration->row);
+    settle_and_collect(state, iteration);
+}
+
+void hr_task_cut_short(hr_state *state, hr_task_row *task) {
+    /* The heartbeat that says so may still be on its way. */
+    hr_worker_advance(state, task->worker, HR_WORKER_DRAINING);
+    write_off(state, task);
+    hr_task_set_phase(state, task, HR_TASK_CUT_SHORT);
+    settle_and_collect(state, task->iteration);
+}
+
+void hr_task_withdraw(hr_state *state, hr_task_row *task) {
+    hr_iteration *iteration = task->iteration;
+    write_off(state, task);
+    task->worker->may_lack_tasks = true;
+    hr_task_delete(state, task);
+    settle_and_collect(state, iteration);
+}
+
+void hr_task_suspend(hr_state *state, hr_task_row *task) {
+    switch (task->phase) {
+    case HR_TASK_RUNNING:
+        /* Consumers must all drop a task in the same round, so that is left to their vote. */
+        if (task->iteration->job->consumers == 0)
+            hr_task_set_phase(state, task,
+                              hr_splits_abandon(state, task) ? HR_TASK_FORFEIT : HR_TASK_ABSENT);
+        break;
+    case HR_TASK_COMPLETED:
+        hr_task_set_phase(state, task, HR_TASK_RETIRED);
+        break;
+    case HR_TASK_PENDING:
+    case HR_TASK_CUT_SHORT:
+        write_off(state, task);
+        hr_task_delete(state, task);
+        break;
+    default:
+        break;
+    }
+}
+
+void hr_task_orphan(hr_state *state, hr_task_row *task) {
+    write_off(state, task);
+    task->sequence = 0;
+    task->grant = (hr_grant){0};
+    /* A new process has none of the old one's elements, so it may have the task. */
+    if (task->phase == HR_TASK_FORFEIT)
+        hr_task_set_phase(state, task, HR_TASK_ABSENT);
+}
+
+void hr_task_resume(hr_state *state, hr_task_row *task) {
+    if (task->phase == HR_TASK_FORFEIT) {
+        hr_task_delete(state, task);
+    } else if (task->phase == HR_TASK_ABSENT && !task->iteration->finished) {
+        recover_splits(state, task);
+        hr_task_set_phase(state, task, HR_TASK_RUNNING);
+    }
+}
+
+void hr_state_worker_update(hr_state *state, const Tf__WorkerUpdateRequest *request) {
+    for (size_t i = 0; i < request->n_updates; i++) {
+        hr_task_row *task = hr_row_find(state, HR_ROW_TASK, request->updates[i]->task_id);
+        if (task && request->updates[i]->completed && !task->iteration->finished &&
+            (task->phase == HR_TASK_RUNNING || task->phase == HR_TASK_ABSENT))
+            hr_task_complete(state, task);
+    }
+}
