@@ -1,6 +1,6 @@
 #include "common/config/config.h"
 
-#include "common/base/alloc.h"
+#include "common/base/cleanup.h"
 #include "common/config/value.h"
 #include "common/rpc/address.h"
 #include "common/wire/field.h"
@@ -78,11 +78,8 @@ static hr_status settle(const hr_setting *setting, const ProtobufCFieldDescripto
 }
 
 static hr_status complete(hr_roles role, const void *config, void *out) {
-    HR_AUTO_FREE char *given = NULL;
-    size_t size;
-    HR_TRY(hr_message_serialize(config, &given, &size));
     HR_SCOPED(hr_text) wire = {0};
-    hr_text_append(&wire, given, size);
+    HR_TRY(hr_field_put_all(&wire, config));
     for (const hr_setting *setting = hr_settings; setting->name; setting++) {
         const ProtobufCFieldDescriptor *field = hr_setting_field(setting, role);
         if (setting->roles & role && field)

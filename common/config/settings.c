@@ -125,6 +125,15 @@ const ProtobufCFieldDescriptor *hr_setting_field(const hr_setting *setting, hr_r
                                                            setting->name);
 }
 
+const ProtobufCFieldDescriptor *hr_setting_any_field(const hr_setting *setting) {
+    return hr_setting_field(setting,
+                            setting->roles == HR_WORKER_ROLE ? HR_WORKER_ROLE : HR_DISPATCHER_ROLE);
+}
+
+const char *hr_setting_flag_default(const hr_setting *setting, hr_roles program) {
+    return hr_setting_name(setting, program) == setting->name ? setting->without_config : NULL;
+}
+
 const char *hr_setting_name(const hr_setting *setting, hr_roles program) {
     bool combined = program == HR_BOTH_ROLES;
     if (!(setting->roles & program) || (combined && setting->separate_only))

@@ -26,7 +26,7 @@ typedef struct {
 
     const char *without_config; /* the flag's default, where no file is named */
 
-    /* In a program with both roles, it goes by another name, or is not offered. */
+    /* In a program with both roles: another name, under which it has no default; or absent. */
     const char *combined_name;
     bool separate_only;
 
@@ -44,6 +44,12 @@ const ProtobufCMessageDescriptor *hr_role_config_type(hr_roles role);
 
 /* NULL for "config". */
 const ProtobufCFieldDescriptor *hr_setting_field(const hr_setting *setting, hr_roles role);
+
+/* The same in either of its roles. */
+const ProtobufCFieldDescriptor *hr_setting_any_field(const hr_setting *setting);
+
+/* What a program with these roles takes if no config is named. NULL if nothing. */
+const char *hr_setting_flag_default(const hr_setting *setting, hr_roles program);
 
 /* Its name in a program with these roles. NULL if that does not offer it. */
 const char *hr_setting_name(const hr_setting *setting, hr_roles program);

@@ -18,9 +18,10 @@ bool hr_value_parse_bool(const char *text, bool *value) {
     return false;
 }
 
-void hr_value_list_choices(const ProtobufCEnumDescriptor *type, hr_text *text) {
+void hr_value_list_choices(const ProtobufCEnumDescriptor *type, const char *separator,
+                           hr_text *text) {
     for (unsigned i = 0; i < type->n_values; i++) {
-        hr_text_append(text, "|", i > 0);
+        hr_text_printf(text, "%s", i > 0 ? separator : "");
         for (const char *at = hr_enum_short_name(type, &type->values[i]); *at; at++)
             hr_text_printf(text, "%c", tolower((unsigned char)*at));
     }
@@ -68,7 +69,7 @@ static hr_status parse_choice(const ProtobufCEnumDescriptor *type, const char *t
     if (!value && isdigit((unsigned char)text[0]) && !text[1])
         value = protobuf_c_enum_descriptor_get_value(type, text[0] - '0');
     HR_SCOPED(hr_text) choices = {0};
-    hr_value_list_choices(type, &choices);
+    hr_value_list_choices(type, ", ", &choices);
     HR_REQUIRE(value, "'%s' is not one of %s", text, hr_text_chars(&choices));
     *number = value->value;
     return HR_OK;

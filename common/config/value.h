@@ -11,5 +11,6 @@ HR_MUST_USE hr_status hr_value_encode(const hr_setting *setting,
 /* False unless the text is a word for true or false. */
 bool hr_value_parse_bool(const char *text, bool *value);
 
-/* Appends an enum's values as they are typed: "skip|reissue". */
-void hr_value_list_choices(const ProtobufCEnumDescriptor *type, hr_text *text);
+/* Appends an enum's values as they are typed. */
+void hr_value_list_choices(const ProtobufCEnumDescriptor *type, const char *separator,
+                           hr_text *text);

@@ -2,6 +2,8 @@
 
 #include <endian.h>
 
+#include "common/base/cleanup.h"
+#include "common/wire/message.h"
 #include "common/wire/varint.h"
 
 static size_t value_size(ProtobufCType type) {
@@ -51,6 +53,14 @@ const void *hr_field_value(const void *message, const ProtobufCFieldDescriptor *
     if (field->label != PROTOBUF_C_LABEL_REPEATED)
         return member;
     return member_at(*(const void *const *)member, index * value_size(field->type));
+}
+
+hr_status hr_field_put_all(hr_text *wire, const void *message) {
+    HR_AUTO_FREE char *bytes = NULL;
+    size_t size;
+    HR_TRY(hr_message_serialize(message, &bytes, &size));
+    hr_text_append(wire, bytes, size);
+    return hr_text_status(wire);
 }
 
 static void put_varint(hr_text *wire, uint64_t value) {

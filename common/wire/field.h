@@ -13,6 +13,9 @@ size_t hr_field_count(const void *message, const ProtobufCFieldDescriptor *field
 const void *hr_field_value(const void *message, const ProtobufCFieldDescriptor *field,
                            size_t index);
 
+/* Appends all of a message's fields, serialised. */
+HR_MUST_USE hr_status hr_field_put_all(hr_text *wire, const void *message);
+
 /* Each appends one value to a serialised message. When that is parsed, the last value of a
  * singular field is the one that counts. */
 

@@ -45,7 +45,7 @@ def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
 
 
 class Daemon:
-    """Starts at once, though with `wait=False` it may not serve yet. `port=None` gives no --port."""
+    """Starts at once; with `wait=False` it may not serve yet. `port=None` gives no --port."""
 
     def __init__(
         self,

@@ -1,0 +1,4 @@
+/* The subcommands. Each takes what follows its name, up to a NULL, and returns the exit status. */
+#pragma once
+
+int hr_serve_main(char *const *arguments);

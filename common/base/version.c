@@ -1,0 +1,5 @@
+#include "headrace/headrace.h"
+
+const char *hr_version(void) {
+    return HR_VERSION;
+}

@@ -1,0 +1,181 @@
+#include "common/daemon/daemon.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/base/alloc.h"
+#include "common/config/help.h"
+#include "common/log/log.h"
+
+/* What the main thread shares with the one that waits for signals. */
+typedef struct {
+    const hr_daemon *daemon;
+    void *server;
+    pthread_mutex_t mutex;
+    pthread_cond_t changed;
+    bool serving, signalled, finished;
+} supervisor;
+
+static sigset_t ending_signals(void) {
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    return signals;
+}
+
+static void prepare_process(void) {
+    sigset_t signals = ending_signals();
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    signal(SIGPIPE, SIG_IGN);
+
+    /* The usual soft limit of 1024 is there for select(), which nothing here uses. */
+    struct rlimit descriptors;
+    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
+        descriptors.rlim_cur = descriptors.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &descriptors);
+    }
+}
+
+/* Only a server that has started, and only on the first signal, is left to the main thread. */
+static bool note_signal(supervisor *state, bool *stop_now) {
+    HR_LOCK(&state->mutex);
+    *stop_now = state->signalled || !state->serving;
+    state->signalled = true;
+    pthread_cond_signal(&state->changed);
+    return !state->finished;
+}
+
+static void *await_signals(void *context) {
+    supervisor *state = context;
+    pthread_setname_np(pthread_self(), "hr-signals");
+    sigset_t signals = ending_signals();
+    int number;
+    bool stop_now;
+    while (sigwait(&signals, &number) == 0 && note_signal(state, &stop_now))
+        if (stop_now)
+            state->daemon->stop(state->server);
+    return NULL;
+}
+
+/* Returns whether a signal has come. */
+static bool set_flag(supervisor *state, bool *flag, bool value) {
+    HR_LOCK(&state->mutex);
+    *flag = value;
+    return state->signalled;
+}
+
+static void wait_for_signal(supervisor *state) {
+    HR_LOCK(&state->mutex);
+    while (!state->signalled)
+        pthread_cond_wait(&state->changed, &state->mutex);
+}
+
+/* Returns 0 or an errno. */
+static int write_port(const char *path, int port) {
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return errno;
+    int error = dprintf(fd, "%d\n", port) < 0 ? errno : 0;
+    return close(fd) != 0 && error == 0 ? errno : error;
+}
+
+/* Whoever polls for the file sees all of it or none. A pipe or a device is not replaced. */
+static hr_status publish_port(const char *path, int port) {
+    struct stat existing;
+    int error;
+    if (stat(path, &existing) == 0 && !S_ISREG(existing.st_mode)) {
+        error = write_port(path, port);
+    } else {
+        HR_AUTO_FREE char *draft = NULL;
+        HR_TRY(hr_format(&draft, "%s.%d.tmp", path, getpid()));
+        error = write_port(draft, port);
+        if (error == 0 && rename(draft, path) != 0)
+            error = errno;
+        if (error != 0)
+            unlink(draft);
+    }
+    return error ? hr_error_from_errno(error, "cannot write the port file '%s'", path) : HR_OK;
+}
+
+static hr_status serve(supervisor *state, const char *port_file) {
+    const hr_daemon *daemon = state->daemon;
+    int port = 0;
+    hr_status started = daemon->start(state->server, &port);
+    if (set_flag(state, &state->serving, !started)) {
+        hr_status_free(started); /* It was the signal that cut it short. */
+        return HR_OK;
+    }
+    HR_TRY(started);
+    if (*port_file)
+        HR_TRY(publish_port(port_file, port));
+    hr_log(HR_LOG_INFO, "%s %s is ready on port %d", daemon->name, HR_VERSION, port);
+
+    wait_for_signal(state);
+    if (daemon->drain)
+        daemon->drain(state->server);
+    return HR_OK;
+}
+
+static hr_status supervise(const hr_daemon *daemon, void *server, const char *port_file) {
+    supervisor state = {daemon, server, .mutex = PTHREAD_MUTEX_INITIALIZER,
+                        .changed = PTHREAD_COND_INITIALIZER};
+    pthread_t thread;
+    int error = pthread_create(&thread, NULL, await_signals, &state);
+    if (error != 0)
+        return hr_error_from_errno(error, "cannot start a thread");
+    hr_status status = serve(&state, port_file);
+    daemon->stop(server);
+    set_flag(&state, &state.finished, true);
+    pthread_kill(thread, SIGINT);
+    pthread_join(thread, NULL);
+    return status;
+}
+
+static hr_status describe(const hr_daemon *daemon, const hr_command_line *line) {
+    HR_SCOPED(hr_text) text = {0};
+    if (line->action == HR_SHOW_VERSION) {
+        hr_text_printf(&text, "%s %s\n", daemon->name, HR_VERSION);
+    } else if (line->action == HR_SHOW_MARKDOWN) {
+        hr_settings_print_markdown(daemon->roles, &text);
+    } else {
+        hr_text_printf(&text, "Usage: %s [FLAG]...\n\n%s\n\n", daemon->name, daemon->summary);
+        hr_settings_print_help(daemon->roles, &text);
+    }
+    HR_TRY(hr_text_status(&text));
+    fputs(hr_text_chars(&text), stdout);
+    return HR_OK;
+}
+
+/* Consumes the status. */
+static int exit_status(hr_status status, int on_failure) {
+    if (!status)
+        return EXIT_SUCCESS;
+    hr_log(HR_LOG_ERROR, "%s", hr_status_message(status));
+    hr_status_free(status);
+    return on_failure;
+}
+
+int hr_daemon_main(const hr_daemon *daemon, char *const *arguments) {
+    HR_SCOPED(hr_command_line) line = {0};
+    hr_status status = hr_command_line_parse(daemon->roles, arguments, &line);
+    if (!status && line.action != HR_RUN)
+        return exit_status(describe(daemon, &line), EXIT_FAILURE);
+
+    prepare_process();
+    void *server = NULL;
+    if (!status)
+        status = daemon->create(&line, &server);
+    if (status)
+        return exit_status(status, hr_status_code(status) == HR_INVALID_ARGUMENT ? HR_EXIT_USAGE
+                                                                                 : EXIT_FAILURE);
+    status = supervise(daemon, server,
+                       line.dispatcher ? line.dispatcher->port_file : line.worker->port_file);
+    daemon->destroy(server);
+    return exit_status(status, EXIT_FAILURE);
+}
