@@ -16,6 +16,7 @@ common_sources = files(
   'graph/graph.c',
   'graph/sources.c',
   'hash/crc32c.c',
+  'hash/farmhash.c',
   'log/log.c',
   'memory/block.c',
   'memory/memory.c',

@@ -22,6 +22,10 @@
     X(hr_random_draw_ops) \
     X(hr_random_multinomial_ops) \
     X(hr_random_shuffle_ops) \
+    X(hr_parse_csv_ops) \
+    X(hr_parse_example_ops) \
+    X(hr_parse_raw_ops) \
+    X(hr_string_hash_ops) \
     /* one line for each table */
 /* clang-format on */
 

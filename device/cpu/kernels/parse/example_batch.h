@@ -1,0 +1,34 @@
+/* The records of one ParseExampleV2 call, and the way to parse any one of them. */
+#pragma once
+
+#include "device/cpu/kernels/parse/example_spec.h"
+#include "device/cpu/kernels/parse/example_wire.h"
+
+/* Where one feature goes. Writing a row again replaces it. */
+typedef struct {
+    union {
+        char *values;           /* a fixed feature: its output */
+        hr_example_list *lists; /* any other: one for each row, as the output has no size yet */
+    };
+    hr_string found; /* in the record at hand; empty between records */
+} hr_example_column;
+
+typedef struct {
+    const hr_example_spec *spec;
+    const hr_tensor *const *defaults; /* for each dense feature; they fit it */
+    hr_example_column *columns;       /* for each feature */
+    const hr_string *records;
+    const hr_string *names; /* for messages; may be NULL */
+    int64_t rows;
+    bool scalar; /* the outputs have no dimension for the rows */
+} hr_example_batch;
+
+HR_MUST_USE hr_status hr_example_parse_row(const hr_example_batch *batch, int64_t row);
+
+/* `bytes` is the serialised Feature, and empty if the record lacks it. */
+HR_MUST_USE hr_status hr_example_store(const hr_example_batch *batch, const hr_feature *feature,
+                                       int64_t row, hr_string bytes);
+
+/* Says that the feature's list in that row is malformed. */
+HR_FAILURE hr_status hr_example_damaged(const hr_example_batch *batch, const hr_feature *feature,
+                                        int64_t row);

@@ -1,0 +1,95 @@
+#include "device/cpu/kernels/parse/example_spec.h"
+
+#include "common/base/alloc.h"
+#include "common/tensor/decode.h"
+
+/* Appends a feature for each key. Their values are the outputs from `first_output` on. */
+static hr_status add_features(hr_example_spec *spec, hr_feature_kind kind, const hr_tensor *keys,
+                              const Tf__AttrValue__ListValue *types, size_t first_output) {
+    HR_TRY(hr_tensor_expect(keys, "the keys", HR_STRING, HR_UNKNOWN_SIZE));
+    HR_REQUIRE((size_t)keys->count == types->n_type, "there are %jd keys for %zu types",
+               keys->count, types->n_type);
+    for (size_t i = 0; i < types->n_type; i++) {
+        hr_string key = ((const hr_string *)hr_tensor_data(keys))[i];
+        hr_dtype dtype = hr_dtype_from_number(types->type[i]);
+        HR_REQUIRE(dtype == HR_INT64 || dtype == HR_FLOAT32 || dtype == HR_STRING,
+                   "feature '%.*s' cannot be %s", HR_STRING_ARGS(key), hr_dtype_name(dtype));
+        size_t at = hr_example_spec_probe(spec, key);
+        if (spec->table[at])
+            return hr_error(HR_INTERNAL, "feature '%.*s' is asked for twice", HR_STRING_ARGS(key));
+        spec->features[spec->count] = (hr_feature){.key = key,
+                                                   .ends = hr_key_ends_of(key),
+                                                   .index = spec->count,
+                                                   .kind = kind,
+                                                   .dtype = dtype,
+                                                   .output = first_output + i,
+                                                   .stride = 1};
+        spec->table[at] = &spec->features[spec->count++];
+    }
+    return HR_OK;
+}
+
+static hr_status set_dense_shapes(hr_example_spec *spec, const Tf__AttrValue__ListValue *shapes) {
+    HR_REQUIRE(shapes->n_shape == spec->dense_count, "there are %zu shapes for %zu dense features",
+               shapes->n_shape, spec->dense_count);
+    for (size_t i = 0; i < spec->dense_count; i++) {
+        hr_feature *feature = &spec->features[i];
+        HR_TRY(hr_shape_from_proto(shapes->shape[i], &feature->shape));
+        if (feature->shape.rank > 0 && feature->shape.dims[0] == HR_UNKNOWN_SIZE) {
+            feature->kind = HR_FEATURE_PADDED;
+            hr_shape_remove(&feature->shape, 0);
+        }
+        HR_REQUIRE(hr_shape_is_known(&feature->shape),
+                   "only the first dimension of feature '%.*s' may be unknown",
+                   HR_STRING_ARGS(feature->key));
+        HR_TRY(hr_shape_count(&feature->shape, &feature->stride));
+        spec->fixed_count += feature->kind == HR_FEATURE_FIXED;
+    }
+    return HR_OK;
+}
+
+static hr_status set_splits_dtypes(hr_example_spec *spec, const Tf__AttrValue__ListValue *types) {
+    HR_REQUIRE(types->n_type == spec->ragged_count,
+               "there are %zu types of splits for %zu ragged features", types->n_type,
+               spec->ragged_count);
+    hr_feature *ragged = spec->features + spec->dense_count + spec->sparse_count;
+    for (size_t i = 0; i < spec->ragged_count; i++) {
+        hr_dtype dtype = hr_dtype_from_number(types->type[i]);
+        HR_REQUIRE(dtype == HR_INT32 || dtype == HR_INT64, "row splits cannot be %s",
+                   hr_dtype_name(dtype));
+        ragged[i].splits_dtype = dtype;
+    }
+    return HR_OK;
+}
+
+hr_status hr_example_spec_init(hr_example_spec *spec, const hr_node *node,
+                               const hr_tensor *const *keys) {
+    const Tf__AttrValue__ListValue *sparse = hr_attr_list(node, "sparse_types");
+    const Tf__AttrValue__ListValue *dense = hr_attr_list(node, "Tdense");
+    const Tf__AttrValue__ListValue *ragged = hr_attr_list(node, "ragged_value_types");
+    spec->varints = hr_varint_kernels_for(hr_simd_detect());
+    spec->sparse_count = sparse->n_type;
+    spec->dense_count = dense->n_type;
+    spec->ragged_count = ragged->n_type;
+    HR_REQUIRE(hr_attr_int(node, "num_sparse", 0) == (int64_t)sparse->n_type,
+               "num_sparse is not the number of sparse types");
+
+    size_t total = spec->sparse_count + spec->dense_count + spec->ragged_count;
+    for (spec->table_bits = 1; (size_t)1 << spec->table_bits < 4 * total;)
+        spec->table_bits++;
+    HR_TRY(HR_NEW_ARRAY(spec->features, total));
+    HR_TRY(HR_NEW_ARRAY(spec->table, (size_t)1 << spec->table_bits));
+
+    size_t first_dense = 3 * spec->sparse_count;
+    HR_TRY(add_features(spec, HR_FEATURE_FIXED, keys[1], dense, first_dense));
+    HR_TRY(add_features(spec, HR_FEATURE_SPARSE, keys[0], sparse, spec->sparse_count));
+    HR_TRY(add_features(spec, HR_FEATURE_RAGGED, keys[2], ragged, first_dense + spec->dense_count));
+    HR_TRY(set_dense_shapes(spec, hr_attr_list(node, "dense_shapes")));
+    return set_splits_dtypes(spec, hr_attr_list(node, "ragged_split_types"));
+}
+
+void hr_example_spec_clear(hr_example_spec *spec) {
+    free(spec->features);
+    free(spec->table);
+    *spec = (hr_example_spec){0};
+}

@@ -1,0 +1,13 @@
+device_sources += files(
+  'csv.c',
+  'csv_split.c',
+  'example.c',
+  'example_batch.c',
+  'example_layout.c',
+  'example_spec.c',
+  'example_wire.c',
+  'number.c',
+  'raw.c',
+  'varints.c',
+)
+device_avx2_sources += files('csv_split_avx2.c', 'varints_avx2.c')

@@ -1,0 +1,1 @@
+device_sources += files('hash.c')
