@@ -1,18 +1,7 @@
 #include "common/base/map.h"
 
 #include "common/base/alloc.h"
-#include "common/base/macros.h"
-
-static uint64_t hash_of(hr_string key) {
-    uint64_t hash = key.size;
-    for (size_t at = 0; at < key.size; at += 8) {
-        uint64_t word = 0;
-        memcpy(&word, key.data + at, HR_MIN(key.size - at, 8));
-        __uint128_t product = (__uint128_t)(hash ^ word ^ 0x2545f4914f6cdd1d) * 0x9e3779b97f4a7c15;
-        hash = (uint64_t)product ^ (uint64_t)(product >> 64);
-    }
-    return hash;
-}
+#include "common/base/quick_hash.h"
 
 /* The key's entry, or the free one where it belongs. */
 static hr_map_entry *probe(const hr_map *map, hr_string key, uint64_t hash) {
@@ -24,7 +13,7 @@ static hr_map_entry *probe(const hr_map *map, hr_string key, uint64_t hash) {
 }
 
 void *hr_map_get(const hr_map *map, hr_string key) {
-    return map->count > 0 ? probe(map, key, hash_of(key))->value : NULL;
+    return map->count > 0 ? probe(map, key, hr_quick_hash(key, 0))->value : NULL;
 }
 
 hr_status hr_map_reserve(hr_map *map, size_t extra) {
@@ -47,7 +36,7 @@ hr_status hr_map_reserve(hr_map *map, size_t extra) {
 
 hr_status hr_map_put(hr_map *map, hr_string key, void *value) {
     HR_TRY(hr_map_reserve(map, 1));
-    uint64_t hash = hash_of(key);
+    uint64_t hash = hr_quick_hash(key, 0);
     hr_map_entry *entry = probe(map, key, hash);
     map->count += !entry->value;
     *entry = (hr_map_entry){key, hash, value};
@@ -57,7 +46,7 @@ hr_status hr_map_put(hr_map *map, hr_string key, void *value) {
 void *hr_map_remove(hr_map *map, hr_string key) {
     if (map->count == 0)
         return NULL;
-    hr_map_entry *entry = probe(map, key, hash_of(key));
+    hr_map_entry *entry = probe(map, key, hr_quick_hash(key, 0));
     void *value = entry->value;
     if (!value)
         return NULL;
