@@ -10,6 +10,11 @@ typedef struct {
     const Tf__OpDef *signature;
 } scope;
 
+typedef struct {
+    hr_object *object;
+    char name[];
+} shared_object;
+
 static void scope_clear(scope *names) {
     hr_map_clear(&names->nodes);
     hr_map_clear(&names->arguments);
@@ -29,6 +34,13 @@ static void function_clear(hr_function *function) {
 
 static void destroy(hr_object *object) {
     hr_graph *graph = (hr_graph *)object;
+    shared_object *shared;
+    for (size_t cursor = 0; (shared = hr_map_next(&graph->shared, &cursor));) {
+        hr_object_unref(shared->object);
+        free(shared);
+    }
+    hr_map_clear(&graph->shared);
+    pthread_mutex_destroy(&graph->shared_mutex);
     hr_function *function;
     for (size_t cursor = 0; (function = hr_map_next(&graph->functions, &cursor));) {
         function_clear(function);
@@ -227,6 +239,7 @@ hr_status hr_graph_parse(hr_string graph_def, hr_graph **out) {
     HR_AUTO(hr_graph) *graph = NULL;
     HR_TRY(HR_NEW(graph));
     hr_object_init(&graph->object, &graph_type);
+    pthread_mutex_init(&graph->shared_mutex, NULL);
     HR_TRY(hr_message_parse(&tf__graph_def__descriptor, graph_def, &graph->def));
     const Tf__FunctionDefLibrary *library = graph->def->library;
     for (size_t i = 0; library && i < library->n_function; i++)
@@ -238,4 +251,19 @@ hr_status hr_graph_parse(hr_string graph_def, hr_graph **out) {
 
 const hr_function *hr_graph_function(const hr_graph *graph, const char *name) {
     return hr_map_get(&graph->functions, hr_string_of(name));
+}
+
+hr_status hr_graph_share(hr_graph *graph, hr_string name, hr_object *offer, hr_object **out) {
+    HR_LOCK(&graph->shared_mutex);
+    shared_object *shared = hr_map_get(&graph->shared, name);
+    if (!shared) {
+        HR_TRY(hr_map_reserve(&graph->shared, 1));
+        if (!(shared = malloc(sizeof *shared + name.size)))
+            return hr_out_of_memory();
+        shared->object = hr_object_ref(offer);
+        hr_copy_bytes(shared->name, name.data, name.size);
+        HR_TRY(hr_map_put(&graph->shared, (hr_string){shared->name, name.size}, shared));
+    }
+    *out = shared->object;
+    return HR_OK;
 }

@@ -44,6 +44,8 @@ struct hr_graph {
     Tf__GraphDef *def;
     hr_function main; /* its results are the inputs of the _Retval nodes */
     hr_map functions;
+    pthread_mutex_t shared_mutex;
+    hr_map shared; /* see hr_graph_share */
 };
 
 HR_MUST_USE hr_status hr_graph_parse(hr_string graph_def, hr_graph **out);
@@ -59,6 +61,12 @@ HR_DEFINE_AUTO(hr_graph, hr_graph_unref)
 
 /* NULL if the library has none of that name. A node's op may name one too. */
 const hr_function *hr_graph_function(const hr_graph *graph, const char *name);
+
+/* Makes nodes agree on one object, such as a table, for a name. The graph keeps the first object
+ * that is offered under each name for as long as it lives, and lends that one as *out. Any thread.
+ */
+HR_MUST_USE hr_status hr_graph_share(hr_graph *graph, hr_string name, hr_object *offer,
+                                     hr_object **out);
 
 /* The node that feeds input `index`; NULL if there is no such input or it is an argument. */
 static inline hr_node *hr_node_input(const hr_node *node, size_t index) {
