@@ -12,23 +12,41 @@ hr_status hr_client_compile(hr_client *client, const hr_function *function,
     return client->vtable->compile(client, function, options, out);
 }
 
-static hr_status check_arguments(const hr_function *function, const hr_tensor *const *arguments,
-                                 size_t count) {
+static hr_status check_count(const hr_function *function, size_t count) {
     HR_REQUIRE(count == function->arguments.count, "function '%s' takes %zu arguments, not %zu",
                function->name, function->arguments.count, count);
-    for (size_t i = 0; i < count; i++)
-        HR_REQUIRE(arguments[i]->dtype == function->arguments.items[i],
-                   "argument %zu of function '%s' must be %s, but is %s", i, function->name,
-                   hr_dtype_name(function->arguments.items[i]), hr_dtype_name(arguments[i]->dtype));
+    return HR_OK;
+}
+
+static inline hr_status check_dtype(const hr_function *function, size_t index, hr_dtype dtype) {
+    HR_REQUIRE(dtype == function->arguments.items[index],
+               "argument %zu of function '%s' must be %s, but is %s", index, function->name,
+               hr_dtype_name(function->arguments.items[index]), hr_dtype_name(dtype));
     return HR_OK;
 }
 
 hr_status hr_execute(const hr_executable *executable, const hr_run_context *context,
                      const hr_tensor *const *arguments, size_t argument_count, hr_tensor *results) {
-    hr_status status = check_arguments(executable->function, arguments, argument_count);
+    hr_status status = check_count(executable->function, argument_count);
+    for (size_t i = 0; !status && i < argument_count; i++)
+        status = check_dtype(executable->function, i, arguments[i]->dtype);
     if (!status)
         status = executable->vtable->execute(executable, context, arguments, results);
     if (status)
         hr_tensors_clear(results, executable->function->results.count);
+    return status;
+}
+
+hr_status hr_execute_taking(const hr_executable *executable, const hr_run_context *context,
+                            hr_tensor *arguments, size_t argument_count, hr_tensor *results) {
+    hr_status status = check_count(executable->function, argument_count);
+    for (size_t i = 0; !status && i < argument_count; i++)
+        status = check_dtype(executable->function, i, arguments[i].dtype);
+    if (!status)
+        status = executable->vtable->execute_taking(executable, context, arguments, results);
+    if (status) {
+        hr_tensors_clear(arguments, argument_count);
+        hr_tensors_clear(results, executable->function->results.count);
+    }
     return status;
 }

@@ -41,6 +41,8 @@ struct hr_client {
 typedef struct {
     hr_status (*execute)(const hr_executable *executable, const hr_run_context *context,
                          const hr_tensor *const *arguments, hr_tensor *results);
+    hr_status (*execute_taking)(const hr_executable *executable, const hr_run_context *context,
+                                hr_tensor *arguments, hr_tensor *results);
 } hr_executable_vtable;
 
 /* The first member of each back end's executable. It keeps its client and its graph alive. */
@@ -86,3 +88,9 @@ HR_DEFINE_AUTO(hr_executable, hr_executable_unref)
 HR_MUST_USE hr_status hr_execute(const hr_executable *executable, const hr_run_context *context,
                                  const hr_tensor *const *arguments, size_t argument_count,
                                  hr_tensor *results);
+
+/* hr_execute that takes the arguments, so that the run may overwrite or free them early. Each is
+ * left as "no tensor", on failure too. */
+HR_MUST_USE hr_status hr_execute_taking(const hr_executable *executable,
+                                        const hr_run_context *context, hr_tensor *arguments,
+                                        size_t argument_count, hr_tensor *results);

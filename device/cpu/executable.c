@@ -8,98 +8,124 @@
 
 typedef struct {
     hr_executable base;
-    hr_schedule schedule;
+    hr_schedule borrowing, taking; /* the arguments */
     hr_program program;
 } cpu_executable;
 
+/* One run. */
 typedef struct {
-    hr_tensor *slots;
-    const hr_tensor **inputs; /* of the current step */
-} frame;
+    const hr_program *program;
+    const hr_schedule *schedule;
+    const hr_run_context *context;
+    const hr_tensor *const *borrowed; /* the arguments are either here... */
+    hr_tensor *taken;                 /* ...or here */
+    hr_tensor *results;
+} execution;
 
 static const hr_tensor *locate(const hr_operand *operand, const hr_tensor *slots) {
     return operand->constant ? operand->constant : &slots[operand->slot];
 }
 
-static hr_status run_steps(const cpu_executable *self, const hr_run_context *context, frame run,
-                           const hr_tensor *places) {
-    const hr_schedule *schedule = &self->schedule;
+/* `inputs` has room for those of any step. */
+static hr_status run_steps(const execution *run, hr_tensor *slots, const hr_tensor **inputs) {
+    const hr_schedule *schedule = run->schedule;
     const hr_operand *input = schedule->inputs.items;
     const uint32_t *release = schedule->releases.items;
+    for (size_t left = schedule->first_releases; left > 0; left--)
+        hr_tensor_clear(&slots[*release++]);
     for (size_t step = 0, count = schedule->instructions.count; step < count; step++) {
         const hr_instruction *next = &schedule->instructions.items[step];
         for (size_t i = 0; i < next->input_count; i++)
-            run.inputs[i] = locate(input++, run.slots);
-        bool placed = next->place != HR_NO_PLACE && places[next->place].dtype != HR_INVALID_DTYPE;
+            inputs[i] = locate(input++, slots);
+        bool placed = next->place != HR_NO_PLACE && run->results[next->place].dtype;
         hr_op_call call = {.op = next->op,
                            .state = next->state,
-                           .context = context,
-                           .inputs = run.inputs,
+                           .context = run->context,
+                           .inputs = inputs,
                            .input_count = next->input_count,
-                           .outputs = &run.slots[next->first_output],
+                           .outputs = &slots[next->first_output],
                            .output_count = next->output_count,
-                           .place = placed ? &places[next->place] : NULL,
+                           .place = placed ? &run->results[next->place] : NULL,
                            .last_uses = next->last_uses};
         hr_status status = next->run(&call);
         if (HR_UNLIKELY(status))
-            return hr_blame_node(status, self->program.steps.items[step].node);
+            return hr_blame_node(status, run->program->steps.items[step].node);
         for (uint32_t left = next->release_count; left > 0; left--)
-            hr_tensor_clear(&run.slots[*release++]);
+            hr_tensor_clear(&slots[*release++]);
     }
     return HR_OK;
 }
 
-static hr_status run_in_frame(const cpu_executable *self, const hr_run_context *context, frame run,
-                              const hr_tensor *const *arguments, hr_tensor *results) {
-    const hr_schedule *schedule = &self->schedule;
-    size_t borrowed = self->program.argument_count;
-    for (size_t i = 0; i < borrowed; i++)
-        run.slots[i] = *arguments[i];
-    for (size_t i = borrowed; i < schedule->slot_count; i++) {
-        run.slots[i].owner = NULL;
-        run.slots[i].dtype = HR_INVALID_DTYPE;
+static void fill_frame(const execution *run, hr_tensor *slots) {
+    size_t argument_count = run->program->argument_count;
+    for (size_t i = 0; i < argument_count; i++) {
+        if (run->taken)
+            hr_tensor_move(&slots[i], &run->taken[i]);
+        else
+            slots[i] = *run->borrowed[i];
     }
-    hr_status status = run_steps(self, context, run, results);
+    for (size_t i = argument_count, count = run->schedule->slot_count; i < count; i++) {
+        slots[i].owner = NULL;
+        slots[i].dtype = HR_INVALID_DTYPE;
+    }
+}
+
+static inline hr_status run_in_frame(const execution *run, hr_tensor *slots,
+                                     const hr_tensor **inputs) {
+    const hr_schedule *schedule = run->schedule;
+    fill_frame(run, slots);
+    hr_status status = run_steps(run, slots, inputs);
     if (HR_UNLIKELY(status)) {
-        hr_tensors_clear(run.slots + borrowed, schedule->slot_count - borrowed);
+        hr_tensors_clear(slots + schedule->borrowed_count,
+                         schedule->slot_count - schedule->borrowed_count);
         return status;
     }
     /* Only results are left in the slots, so moving them out empties the frame. */
     for (size_t i = 0; i < schedule->results.count; i++) {
         const hr_operand *result = &schedule->results.items[i];
-        hr_object_unref(results[i].owner);
-        results[i] = *locate(result, run.slots);
+        hr_object_unref(run->results[i].owner);
+        run->results[i] = *locate(result, slots);
         if (!result->last)
-            hr_object_ref(results[i].owner);
+            hr_object_ref(run->results[i].owner);
     }
     return HR_OK;
 }
 
-static hr_status execute_small(const hr_executable *base, const hr_run_context *context,
-                               const hr_tensor *const *arguments, hr_tensor *results) {
-    hr_tensor slots[SMALL_FRAME];
-    const hr_tensor *inputs[SMALL_FRAME];
-    return run_in_frame((const cpu_executable *)base, context, (frame){slots, inputs}, arguments,
-                        results);
+static hr_status run_in_pooled_frame(const execution *run) {
+    size_t slot_count = run->schedule->slot_count;
+    size_t size = slot_count * sizeof(hr_tensor) + run->schedule->most_inputs * sizeof(hr_tensor *);
+    void *space;
+    HR_TRY(hr_memory_take(run->context->memory, size, &space));
+    hr_tensor *slots = space;
+    hr_status status = run_in_frame(run, slots, (const hr_tensor **)(slots + slot_count));
+    hr_memory_give(run->context->memory, space, size);
+    return status;
 }
 
-static hr_status execute_large(const hr_executable *base, const hr_run_context *context,
-                               const hr_tensor *const *arguments, hr_tensor *results) {
+static hr_status start(const execution *run) {
+    if (run->schedule->slot_count > SMALL_FRAME || run->schedule->most_inputs > SMALL_FRAME)
+        return run_in_pooled_frame(run);
+    hr_tensor slots[SMALL_FRAME];
+    const hr_tensor *inputs[SMALL_FRAME];
+    return run_in_frame(run, slots, inputs);
+}
+
+static hr_status execute(const hr_executable *base, const hr_run_context *context,
+                         const hr_tensor *const *arguments, hr_tensor *results) {
     const cpu_executable *self = (const cpu_executable *)base;
-    size_t slot_count = self->schedule.slot_count;
-    size_t size = slot_count * sizeof(hr_tensor) + self->schedule.most_inputs * sizeof(hr_tensor *);
-    void *space;
-    HR_TRY(hr_memory_take(context->memory, size, &space));
-    hr_tensor *slots = space;
-    frame run = {slots, (const hr_tensor **)(slots + slot_count)};
-    hr_status status = run_in_frame(self, context, run, arguments, results);
-    hr_memory_give(context->memory, space, size);
-    return status;
+    return start(&(execution){&self->program, &self->borrowing, context, arguments, NULL, results});
+}
+
+static hr_status execute_taking(const hr_executable *base, const hr_run_context *context,
+                                hr_tensor *arguments, hr_tensor *results) {
+    const cpu_executable *self = (const cpu_executable *)base;
+    return start(&(execution){&self->program, &self->taking, context, NULL, arguments, results});
 }
 
 static void destroy(hr_object *object) {
     cpu_executable *self = (cpu_executable *)object;
-    hr_schedule_clear(&self->schedule);
+    hr_schedule_clear(&self->borrowing);
+    hr_schedule_clear(&self->taking);
     hr_program_clear(&self->program);
     hr_graph_unref(self->base.function->graph);
     hr_client_unref(self->base.client);
@@ -107,20 +133,21 @@ static void destroy(hr_object *object) {
 }
 
 static const hr_object_type executable_type = {"executable", destroy};
-static const hr_executable_vtable small_vtable = {execute_small}, large_vtable = {execute_large};
+static const hr_executable_vtable vtable = {execute, execute_taking};
 
 hr_status hr_cpu_executable_new(hr_client *client, const hr_function *function, hr_program *program,
                                 hr_executable **out) {
-    HR_SCOPED(hr_schedule) schedule = {0};
-    HR_TRY(hr_schedule_program(program, &schedule));
-    bool small = HR_MAX(schedule.slot_count, schedule.most_inputs) <= SMALL_FRAME;
+    HR_SCOPED(hr_schedule) borrowing = {0};
+    HR_SCOPED(hr_schedule) taking = {0};
+    HR_TRY(hr_schedule_program(program, false, &borrowing));
+    HR_TRY(hr_schedule_program(program, true, &taking));
     unsigned flags = 0;
     HR_FOR_EACH (step, &program->steps)
         flags |= step->flags;
 
     cpu_executable *self;
     HR_TRY(HR_NEW(self));
-    self->base = (hr_executable){.vtable = small ? &small_vtable : &large_vtable,
+    self->base = (hr_executable){.vtable = &vtable,
                                  .client = client,
                                  .function = function,
                                  .order_sensitive = flags & HR_OP_ORDER_SENSITIVE,
@@ -128,7 +155,8 @@ hr_status hr_cpu_executable_new(hr_client *client, const hr_function *function, 
     hr_object_init(&self->base.object, &executable_type);
     hr_object_ref(&client->object);
     hr_graph_ref(function->graph);
-    self->schedule = HR_MOVE(schedule);
+    self->borrowing = HR_MOVE(borrowing);
+    self->taking = HR_MOVE(taking);
     self->program = HR_MOVE(*program);
     *out = &self->base;
     return HR_OK;

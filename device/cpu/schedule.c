@@ -25,7 +25,7 @@ void hr_schedule_clear(hr_schedule *schedule) {
 
 static hr_operand use_value(scheduler *self, hr_value_id id) {
     const hr_tensor *constant = self->program->values.items[id].constant;
-    bool owned = !constant && id >= self->program->argument_count;
+    bool owned = !constant && id >= self->schedule->borrowed_count;
     return (hr_operand){constant, self->slots[id], --self->uses_left[id] == 0 && owned};
 }
 
@@ -37,8 +37,7 @@ static uint32_t take_slots(scheduler *self, uint32_t count) {
     return (uint32_t)self->schedule->slot_count - count;
 }
 
-static hr_status release(scheduler *self, hr_instruction *instruction, uint32_t slot) {
-    instruction->release_count++;
+static hr_status release(scheduler *self, uint32_t slot) {
     HR_TRY(HR_VECTOR_PUSH(&self->schedule->releases, slot));
     return HR_VECTOR_PUSH(&self->free_slots, slot);
 }
@@ -53,6 +52,7 @@ static bool repeats_an_earlier_input(const hr_step *step, size_t index) {
 
 static hr_status add_instruction(scheduler *self, const hr_step *step) {
     hr_schedule *schedule = self->schedule;
+    size_t earlier_releases = schedule->releases.count;
     hr_instruction instruction = {.run = step->op->run,
                                   .op = step->op,
                                   .state = step->state,
@@ -65,15 +65,16 @@ static hr_status add_instruction(scheduler *self, const hr_step *step) {
         HR_TRY(HR_VECTOR_PUSH(&schedule->inputs, input));
         if (!input.last)
             continue;
-        HR_TRY(release(self, &instruction, input.slot));
+        HR_TRY(release(self, input.slot));
         if (i < 32 && !repeats_an_earlier_input(step, i))
             instruction.last_uses |= UINT32_C(1) << i;
     }
     for (uint32_t i = 0; i < step->output_count; i++) {
         self->slots[step->first_output + i] = instruction.first_output + i;
         if (self->uses_left[step->first_output + i] == 0)
-            HR_TRY(release(self, &instruction, instruction.first_output + i));
+            HR_TRY(release(self, instruction.first_output + i));
     }
+    instruction.release_count = (uint32_t)(schedule->releases.count - earlier_releases);
     schedule->most_inputs = HR_MAX(schedule->most_inputs, step->inputs.count);
     return HR_VECTOR_PUSH(&schedule->instructions, instruction);
 }
@@ -103,12 +104,18 @@ static hr_status assign_places(const hr_program *program, hr_schedule *schedule)
     return HR_OK;
 }
 
-hr_status hr_schedule_program(const hr_program *program, hr_schedule *schedule) {
+hr_status hr_schedule_program(const hr_program *program, bool owns_arguments,
+                              hr_schedule *schedule) {
     HR_SCOPED(scheduler) self = {.program = program, .schedule = schedule};
     HR_TRY(hr_program_count_uses(program, &self.uses_left));
     HR_TRY(HR_NEW_ARRAY(self.slots, program->values.count));
     for (size_t i = 0; i < program->argument_count; i++)
         self.slots[i] = take_slots(&self, 1);
+    schedule->borrowed_count = owns_arguments ? 0 : program->argument_count;
+    for (size_t i = schedule->borrowed_count; i < program->argument_count; i++)
+        if (self.uses_left[i] == 0)
+            HR_TRY(release(&self, self.slots[i]));
+    schedule->first_releases = schedule->releases.count;
     HR_FOR_EACH (step, &program->steps)
         HR_TRY(add_instruction(&self, step));
     HR_FOR_EACH (result, &program->results)

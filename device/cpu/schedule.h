@@ -1,5 +1,5 @@
 /* A program as it is run: each value that is no constant has a slot in the run's frame, from the
- * step that makes it to the last that reads it. The first slots borrow the arguments. */
+ * step that makes it to the last that reads it. The arguments go in the first slots. */
 #pragma once
 
 #include "device/cpu/program.h"
@@ -30,8 +30,11 @@ typedef struct {
     HR_VECTOR(uint32_t) releases; /* slots to clear after an instruction */
     HR_VECTOR(hr_operand) results;
     size_t slot_count, most_inputs;
+    size_t borrowed_count; /* the first slots, which hold no reference of their own */
+    size_t first_releases; /* before any instruction: arguments that are owned, but not read */
 } hr_schedule;
 
 /* Fills an empty schedule for a prepared program without gaps. */
-HR_MUST_USE hr_status hr_schedule_program(const hr_program *program, hr_schedule *schedule);
+HR_MUST_USE hr_status hr_schedule_program(const hr_program *program, bool owns_arguments,
+                                          hr_schedule *schedule);
 void hr_schedule_clear(hr_schedule *schedule);

@@ -10,6 +10,7 @@
 #include <stdio.h>
 
 #include "common/base/macros.h"
+#include "common/fs/fs.h"
 #include "common/tensor/decode.h"
 #include "common/tensor/encode.h"
 #include "device/client.h"
@@ -166,9 +167,11 @@ static hr_status answer(const device *cpu, uint64_t runs, uint64_t argument_coun
 static hr_status serve(void) {
     HR_AUTO(hr_memory) *memory = NULL;
     HR_AUTO(hr_client) *client = NULL;
+    HR_AUTO(hr_fs) *fs = NULL;
+    HR_TRY(hr_fs_new(NULL, 0, &fs));
     HR_TRY(hr_memory_new(HR_GIB, &memory));
     HR_TRY(hr_client_new("cpu", &client));
-    const device cpu = {client, {.memory = memory}};
+    const device cpu = {client, {.memory = memory, .fs = fs}};
     for (uint64_t runs, argument_count; read_number(&runs) && read_number(&argument_count);) {
         HR_TRY(answer(&cpu, runs, argument_count));
         HR_REQUIRE(hr_memory_in_use(memory) == 0, "%zu bytes of tensors were leaked",
