@@ -2,6 +2,11 @@
 
 /* clang-format off */
 #define FAMILIES(X) \
+    X(hr_assertion_ops) \
+    X(hr_branch_ops) \
+    X(hr_loop_ops) \
+    X(hr_table_ops) \
+    X(hr_variable_ops) \
     X(hr_array_fill_ops) \
     X(hr_array_gather_ops) \
     X(hr_array_join_ops) \

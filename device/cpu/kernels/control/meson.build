@@ -1,0 +1,1 @@
+device_sources += files('assertion.c', 'body.c', 'branch.c', 'loop.c')

@@ -1,0 +1,7 @@
+device_sources += files(
+  'entries.c',
+  'resource.c',
+  'table.c',
+  'table_ops.c',
+  'variable.c',
+)
