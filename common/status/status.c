@@ -1,3 +1,4 @@
+#define HR_DEFINES_STATUSES
 #include "common/status/status.h"
 
 #include <errno.h>

@@ -25,6 +25,20 @@ HR_MUST_USE hr_status hr_status_copy(hr_status status);
 /* "NOT_FOUND", for example. */
 const char *hr_code_name(hr_code code);
 
+/* Clang's analyser ignores returns_nonnull, and would follow paths on which a failure is HR_OK. */
+#if defined(__clang_analyzer__) && !defined(HR_DEFINES_STATUSES)
+static inline hr_status hr_never_ok(hr_status failure) {
+    if (!failure)
+        __builtin_unreachable();
+    return failure;
+}
+#define hr_error(...) hr_never_ok(hr_error(__VA_ARGS__))
+#define hr_error_from_errno(...) hr_never_ok(hr_error_from_errno(__VA_ARGS__))
+#define hr_out_of_memory() hr_never_ok(hr_out_of_memory())
+#define hr_annotate(...) hr_never_ok(hr_annotate(__VA_ARGS__))
+#define hr_recode(...) hr_never_ok(hr_recode(__VA_ARGS__))
+#endif
+
 #define HR_TRY(expression)                                                                         \
     do {                                                                                           \
         hr_status hr_try_status = (expression);                                                    \
