@@ -1,0 +1,75 @@
+"""Starts one dispatcher and one worker on loopback, TensorFlow's or Headrace's, and meters them."""
+
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+STOCK = """
+import sys, tensorflow as tf
+service = tf.data.experimental.service
+dispatcher = service.DispatchServer(service.DispatcherConfig(port=int(sys.argv[1])))
+service.WorkerServer(service.WorkerConfig(dispatcher_address="localhost:" + sys.argv[1])).join()
+"""
+
+
+@dataclass
+class Service:
+    target: str
+    processes: list[subprocess.Popen[bytes]]
+
+    def _family(self) -> list[psutil.Process]:
+        roots = [psutil.Process(process.pid) for process in self.processes]
+        return roots + [child for root in roots for child in root.children(recursive=True)]
+
+    def cpu_seconds(self) -> float:
+        return sum(sum(member.cpu_times()[:4]) for member in self._family())
+
+    def resident_mib(self) -> float:
+        return sum(member.memory_info().rss for member in self._family()) / 2**20
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def find_program(build: Path, name: str) -> str:
+    for path in sorted(build.rglob(name), key=lambda found: len(found.parts)):
+        if path.is_file():
+            return str(path)
+    raise SystemExit(f"no {name} under {build}")
+
+
+@contextmanager
+def running(build: Path | None) -> Iterator[Service]:
+    """The daemons found under `build`, with default settings; TensorFlow's own for None."""
+    port = str(free_port())
+    if build is None:
+        commands = [[sys.executable, "-c", STOCK, port]]
+    else:
+        commands = [
+            [find_program(build, "headrace-dispatcher"), "--port", port],
+            [
+                find_program(build, "headrace-worker"),
+                "--port",
+                "0",
+                "--dispatcher-address",
+                f"localhost:{port}",
+            ],
+        ]
+    processes = [
+        subprocess.Popen(c, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) for c in commands
+    ]
+    try:
+        yield Service(f"grpc://localhost:{port}", processes)
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
