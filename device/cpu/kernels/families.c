@@ -31,6 +31,11 @@
     X(hr_parse_example_ops) \
     X(hr_parse_raw_ops) \
     X(hr_string_hash_ops) \
+    X(hr_ragged_dense_ops) \
+    X(hr_ragged_range_ops) \
+    X(hr_ragged_variant_ops) \
+    X(hr_sparse_dense_ops) \
+    X(hr_sparse_serialize_ops) \
     /* one line for each table */
 /* clang-format on */
 

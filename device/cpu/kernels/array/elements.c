@@ -6,23 +6,6 @@ void hr_walk_init(hr_walk *walk, const hr_shape *shape) {
     hr_copy_box_axes(shape, shape, shape, walk->axes);
 }
 
-hr_status hr_walk_broadcast(hr_walk *walk, const hr_shape *from, const hr_shape *to) {
-    int64_t count, stride = 1;
-    HR_TRY(hr_shape_count(to, &count));
-    hr_walk_init(walk, to);
-    bool fits = from->rank <= to->rank;
-    for (int back = 1; back <= to->rank; back++) {
-        hr_copy_axis *axis = &walk->axes[to->rank - back];
-        int64_t size = back <= from->rank ? from->dims[from->rank - back] : 1;
-        fits &= size == 1 || size == axis->count;
-        axis->from = size == 1 ? 0 : stride;
-        stride *= size;
-    }
-    HR_REQUIRE(fits, "Incompatible shapes: %s cannot be broadcast to %s", hr_shape_text(from).chars,
-               hr_shape_text(to).chars);
-    return HR_OK;
-}
-
 hr_status hr_op_output_walk(hr_op_call *call, size_t output, const hr_tensor *from, hr_walk *walk,
                             const hr_shape *shape) {
     hr_tensor *to = &call->outputs[output];
@@ -47,11 +30,41 @@ hr_status hr_op_output_walk(hr_op_call *call, size_t output, const hr_tensor *fr
     return hr_tensor_keep(to, from);
 }
 
-hr_status hr_op_output_filled(hr_op_call *call, const hr_tensor *value, const hr_shape *shape) {
-    HR_TRY(hr_op_allocate(call, 0, value->dtype, shape));
+/* False if `from` cannot be broadcast to `to`. */
+static bool broadcast_axes(const hr_shape *from, const hr_shape *to, hr_copy_axis *axes) {
+    hr_copy_box_axes(to, to, to, axes);
+    int64_t stride = 1;
+    for (int back = 1; back <= to->rank; back++) {
+        hr_copy_axis *axis = &axes[to->rank - back];
+        int64_t size = back <= from->rank ? from->dims[from->rank - back] : 1;
+        if (size != 1 && size != axis->count)
+            return false;
+        axis->from = size == 1 ? 0 : stride;
+        stride *= size;
+    }
+    return from->rank <= to->rank;
+}
+
+hr_status hr_op_output_broadcast(hr_op_call *call, const hr_tensor *from, const hr_shape *shape) {
+    HR_TRY(hr_op_allocate(call, 0, from->dtype, shape));
     hr_tensor *to = &call->outputs[0];
-    hr_fill(hr_tensor_mutable(to), hr_tensor_data(value), hr_dtype_size(to->dtype), to->count);
-    return hr_tensor_keep(to, value);
+    size_t size = hr_dtype_size(from->dtype);
+    if (from->count == 1 && from->shape.rank <= shape->rank) {
+        hr_fill(hr_tensor_mutable(to), hr_tensor_data(from), size, to->count);
+    } else {
+        hr_copy_axis axes[HR_MAX_RANK];
+        HR_REQUIRE(broadcast_axes(&from->shape, shape, axes),
+                   "Incompatible shapes: %s cannot be broadcast to %s",
+                   hr_shape_text(&from->shape).chars, hr_shape_text(shape).chars);
+        hr_copy_strided(hr_tensor_mutable(to), hr_tensor_data(from), size, axes, shape->rank);
+    }
+    return hr_tensor_keep(to, from);
+}
+
+hr_status hr_expect_plain(const hr_tensor *tensor, const char *what) {
+    if (tensor->dtype == HR_VARIANT || tensor->dtype == HR_RESOURCE)
+        return hr_unsupported_dtype(what, tensor->dtype);
+    return HR_OK;
 }
 
 hr_status hr_expect_integers(const hr_tensor *tensor, const char *what, int rank) {

@@ -15,17 +15,17 @@ typedef struct {
 /* The walk through all of a tensor of this shape, in order. */
 void hr_walk_init(hr_walk *walk, const hr_shape *shape);
 
-/* The walk that broadcasts a tensor of shape `from` to `to`, with its `to` strides too. */
-HR_MUST_USE hr_status hr_walk_broadcast(hr_walk *walk, const hr_shape *from, const hr_shape *to);
-
 /* Sets an output to the elements on a walk through `from`: a view if they are contiguous, else a
  * copy. `shape` has as many elements as the walk has steps. Overwrites the walk's `to` strides. */
 HR_MUST_USE hr_status hr_op_output_walk(hr_op_call *call, size_t output, const hr_tensor *from,
                                         hr_walk *walk, const hr_shape *shape);
 
-/* Sets output 0 to a tensor that is full of the one element of `value`. */
-HR_MUST_USE hr_status hr_op_output_filled(hr_op_call *call, const hr_tensor *value,
-                                          const hr_shape *shape);
+/* Sets output 0 to a new tensor, never a view, that holds `from` broadcast to `shape`. */
+HR_MUST_USE hr_status hr_op_output_broadcast(hr_op_call *call, const hr_tensor *from,
+                                             const hr_shape *shape);
+
+/* Refuses variants and resources. That keeps a loop from nesting variants without end. */
+HR_MUST_USE hr_status hr_expect_plain(const hr_tensor *tensor, const char *what);
 
 HR_MUST_USE hr_status hr_expect_integers(const hr_tensor *tensor, const char *what, int rank);
 
@@ -64,6 +64,12 @@ static inline int hr_locate(const hr_tensor *indices, int64_t first, const int64
         *offset = *offset * dims[axis] + index;
     }
     return rank;
+}
+
+/* Steps to the next position in row-major order. */
+static inline void hr_next_position(int64_t *position, const int64_t *dims, int rank) {
+    for (int axis = rank - 1; axis >= 0 && ++position[axis] == dims[axis]; axis--)
+        position[axis] = 0;
 }
 
 /* For new tensors of int32 or int64. */

@@ -9,15 +9,16 @@ static hr_status run_fill(hr_op_call *call) {
     HR_TRY(hr_get_loose_shape(call->inputs[0], "dims", &shape));
     HR_REQUIRE(value->count == 1 && value->shape.rank <= 1,
                "value must be a scalar, but has shape %s", hr_shape_text(&value->shape).chars);
-    return hr_op_output_filled(call, value, &shape);
+    hr_tensor scalar = *value;
+    scalar.shape.rank = 0;
+    return hr_op_output_broadcast(call, &scalar, &shape);
 }
 
 static hr_status run_zeros_like(hr_op_call *call) {
     const hr_tensor *input = call->inputs[0];
-    if (input->dtype == HR_VARIANT || input->dtype == HR_RESOURCE)
-        return hr_unsupported_dtype("the input", input->dtype);
-    return hr_op_output_filled(call, &(hr_tensor){.count = 1, .dtype = input->dtype},
-                               &input->shape);
+    HR_TRY(hr_expect_plain(input, "the input"));
+    return hr_op_output_broadcast(call, &(hr_tensor){.count = 1, .dtype = input->dtype},
+                                  &input->shape);
 }
 
 static hr_tensor one_of(hr_dtype dtype) {
@@ -42,7 +43,7 @@ static hr_status run_ones_like(hr_op_call *call) {
     if (hr_dtype_is_reference(input->dtype))
         return hr_unsupported_dtype("the input", input->dtype);
     hr_tensor one = one_of(input->dtype);
-    return hr_op_output_filled(call, &one, &input->shape);
+    return hr_op_output_broadcast(call, &one, &input->shape);
 }
 
 static hr_status read_paddings(const hr_tensor *paddings, hr_shape *shape, int64_t *corner) {
@@ -100,7 +101,7 @@ static hr_status run_one_hot(hr_op_call *call) {
     int64_t inner = hr_shape_product(&shape, axis, shape.rank);
     HR_TRY(hr_shape_insert(&shape, axis, depth));
 
-    HR_TRY(hr_op_output_filled(call, off, &shape));
+    HR_TRY(hr_op_output_broadcast(call, off, &shape));
     hr_tensor *output = &call->outputs[0];
     for (int64_t row = 0; output->count > 0 && row < outer; row++) {
         for (int64_t column = 0; column < inner; column++) {

@@ -148,8 +148,7 @@ static void write_true_positions(const uint8_t *truths, const hr_shape *shape, i
             to[last] = column;
             to += (truths[column] != 0) * shape->rank;
         }
-        for (int axis = last - 1; axis >= 0 && ++row[axis] == shape->dims[axis]; axis--)
-            row[axis] = 0;
+        hr_next_position(row, shape->dims, last);
     }
 }
 

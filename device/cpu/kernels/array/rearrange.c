@@ -85,11 +85,9 @@ static hr_status run_broadcast_to(hr_op_call *call) {
     hr_shape shape;
     HR_TRY(hr_tensor_get_shape(call->inputs[1], "shape", &shape));
     const hr_tensor *input = call->inputs[0];
-    hr_walk walk;
-    HR_TRY(hr_walk_broadcast(&walk, &input->shape, &shape));
-    if (input->count == 1)
-        return hr_op_output_filled(call, input, &shape);
-    return hr_op_output_walk(call, 0, input, &walk, &shape);
+    if (hr_shape_equal(&shape, &input->shape))
+        return hr_op_reshape(call, &shape);
+    return hr_op_output_broadcast(call, input, &shape);
 }
 
 const hr_op_def hr_array_rearrange_ops[] = {

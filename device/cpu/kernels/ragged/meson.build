@@ -1,0 +1,1 @@
+device_sources += files('dense.c', 'range.c', 'splits.c', 'variant.c')

@@ -1,0 +1,1 @@
+device_sources += files('dense.c', 'serialize.c', 'sparse.c')
