@@ -182,7 +182,13 @@ class _Traced:
 
 
 def _to_arrays(tensors: Sequence[tf.Tensor]) -> list[np.ndarray]:
-    return [np.array(tensor.numpy(), tensor.dtype.as_numpy_dtype) for tensor in tensors]
+    """Variants stay tensors, since NumPy has nothing like them."""
+    return [
+        tensor
+        if tensor.dtype == tf.variant
+        else np.array(tensor.numpy(), tensor.dtype.as_numpy_dtype)
+        for tensor in tensors
+    ]
 
 
 def assert_same(ours: np.ndarray, theirs: np.ndarray, rtol: float = 0, atol: float = 0) -> None:
