@@ -1,1 +1,2 @@
 executable('run_function', 'run_function.c', dependencies: device_dep)
+unit_tests += {'device/kernels/test_mirror': device_dep}

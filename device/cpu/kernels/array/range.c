@@ -92,7 +92,7 @@ hr_status hr_range_measure(const hr_tensor *const *bounds, int64_t index, hr_ran
                          load_real(dtype, hr_element_at(bounds[2], at[2])), out);
 }
 
-void hr_range_write(const hr_range *range, void *to) {
+void hr_range_write(const hr_range *range, bool by_sums, void *to) {
     hr_dtype dtype = range->dtype;
     int64_t count = range->count;
     uint64_t start = (uint64_t)range->start.integer, delta = (uint64_t)range->delta.integer;
@@ -102,6 +102,12 @@ void hr_range_write(const hr_range *range, void *to) {
     } else if (dtype == HR_INT64) {
         for (int64_t i = 0; i < count; i++)
             ((uint64_t *)to)[i] = start + (uint64_t)i * delta;
+    } else if (by_sums) {
+        double value = range->start.real;
+        for (int64_t i = 0; i < count; i++) {
+            store_real(dtype, to, i, value);
+            value = rounded(dtype, value + range->delta.real);
+        }
     } else {
         for (int64_t i = 0; i < count; i++)
             store_real(dtype, to, i,
@@ -120,7 +126,7 @@ static hr_status run_range(hr_op_call *call) {
     HR_REQUIRE(!range.backwards,
                "Requires start <= limit when delta > 0, and start >= limit when delta < 0");
     HR_TRY(hr_op_allocate(call, 0, range.dtype, HR_SHAPE(range.count)));
-    hr_range_write(&range, hr_tensor_mutable(&call->outputs[0]));
+    hr_range_write(&range, false, hr_tensor_mutable(&call->outputs[0]));
     return HR_OK;
 }
 

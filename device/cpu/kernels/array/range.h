@@ -18,5 +18,6 @@ typedef struct {
 HR_MUST_USE hr_status hr_range_measure(const hr_tensor *const *bounds, int64_t index,
                                        hr_range *out);
 
-/* Writes range->count elements. */
-void hr_range_write(const hr_range *range, void *to);
+/* Writes range->count elements. Each float is start + i * delta, or with `by_sums` the one before
+ * it plus delta, which rounds differently. TensorFlow has ops of both kinds. */
+void hr_range_write(const hr_range *range, bool by_sums, void *to);

@@ -39,7 +39,7 @@ static hr_status run_ragged_range(hr_op_call *call) {
     HR_TRY(hr_op_allocate(call, 1, call->inputs[0]->dtype, HR_SHAPE(total)));
     for (int64_t row = 0; row < rows; row++) {
         HR_TRY(hr_range_measure(call->inputs, row, &range));
-        hr_range_write(&range, hr_mutable_element_at(values, hr_index_at(splits, row)));
+        hr_range_write(&range, true, hr_mutable_element_at(values, hr_index_at(splits, row)));
     }
     return HR_OK;
 }
