@@ -18,8 +18,9 @@ enum {
     VARIANT_TENSORS = 3
 };
 
+/* A size of 0 is left out, so that serialised tensors are TensorFlow's byte for byte. */
 static size_t dim_size(int64_t size) {
-    return 1 + hr_varint_size((uint64_t)size);
+    return size > 0 ? 1 + hr_varint_size((uint64_t)size) : 0;
 }
 
 static size_t shape_size(const hr_shape *shape) {
@@ -38,7 +39,8 @@ void hr_tensor_encode_header(const hr_tensor *tensor, hr_rope *rope) {
     hr_rope_begin_field(rope, TENSOR_SHAPE, shape_size(&tensor->shape));
     for (int axis = 0; axis < tensor->shape.rank; axis++) {
         hr_rope_begin_field(rope, SHAPE_DIM, dim_size(tensor->shape.dims[axis]));
-        hr_rope_append_int_field(rope, DIM_SIZE, (uint64_t)tensor->shape.dims[axis]);
+        if (tensor->shape.dims[axis] > 0)
+            hr_rope_append_int_field(rope, DIM_SIZE, (uint64_t)tensor->shape.dims[axis]);
     }
 }
 
