@@ -39,6 +39,29 @@ subdir('common')
 subdir('device')
 subdir('dispatcher')
 
+# Defined here, so that they lie at the top of the build folder.
+executable('headrace-dispatcher', 'dispatcher/main.c', dependencies: dispatcher_dep, install: true)
+if is_variable('worker_dep')
+executable('headrace-worker', 'worker/main.c', dependencies: worker_dep, install: true)
+executable(
+  'headrace',
+  files('cli/main.c', 'cli/serve.c'),
+  dependencies: [dispatcher_dep, worker_dep],
+  install: true,
+)
+
+libheadrace = shared_library(
+  'headrace',
+  'common/base/version.c',
+  dependencies: [dispatcher_dep.as_link_whole(), worker_dep.as_link_whole()],
+  # gRPC's threads run for as long as the process does, so the code must stay loaded.
+  link_args: '-Wl,-z,nodelete',
+  soversion: '0',
+  install: true,
+)
+install_subdir('include/headrace', install_dir: get_option('includedir'))
+endif
+
 if get_option('tests')
   subdir('tests')
 endif
