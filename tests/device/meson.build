@@ -1,2 +1,3 @@
 executable('run_function', 'run_function.c', dependencies: device_dep)
 unit_tests += {'device/kernels/test_mirror': device_dep}
+unit_tests += {'device/kernels/test_parse_simd': device_dep}

@@ -27,15 +27,21 @@
     X(hr_random_draw_ops) \
     X(hr_random_multinomial_ops) \
     X(hr_random_shuffle_ops) \
+    X(hr_parse_convert_ops) \
     X(hr_parse_csv_ops) \
     X(hr_parse_example_ops) \
     X(hr_parse_raw_ops) \
+    X(hr_string_case_ops) \
+    X(hr_string_format_ops) \
     X(hr_string_hash_ops) \
     X(hr_ragged_dense_ops) \
     X(hr_ragged_range_ops) \
     X(hr_ragged_variant_ops) \
     X(hr_sparse_dense_ops) \
     X(hr_sparse_serialize_ops) \
+    X(hr_string_join_ops) \
+    X(hr_string_split_ops) \
+    X(hr_string_substring_ops) \
     /* one line for each table */
 /* clang-format on */
 

@@ -54,8 +54,7 @@ hr_status hr_example_store(const hr_example_batch *batch, const hr_feature *feat
         return hr_example_damaged(batch, feature, row);
 
     if (feature->kind != HR_FEATURE_FIXED) {
-        REQUIRE_OF_FEATURE(feature->stride == 1 || list.count == 0 ||
-                               (feature->stride > 0 && list.count % feature->stride == 0),
+        REQUIRE_OF_FEATURE(feature->stride == 1 || list.count % feature->stride == 0,
                            "has %jd values, which do not fill rows of shape %s", list.count,
                            hr_shape_text(&feature->shape).chars);
         batch->columns[feature->index].lists[row] = list;

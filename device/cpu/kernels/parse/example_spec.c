@@ -15,8 +15,7 @@ static hr_status add_features(hr_example_spec *spec, hr_feature_kind kind, const
         HR_REQUIRE(dtype == HR_INT64 || dtype == HR_FLOAT32 || dtype == HR_STRING,
                    "feature '%.*s' cannot be %s", HR_STRING_ARGS(key), hr_dtype_name(dtype));
         size_t at = hr_example_spec_probe(spec, key);
-        if (spec->table[at])
-            return hr_error(HR_INTERNAL, "feature '%.*s' is asked for twice", HR_STRING_ARGS(key));
+        HR_REQUIRE(!spec->table[at], "feature '%.*s' is asked for twice", HR_STRING_ARGS(key));
         spec->features[spec->count] = (hr_feature){.key = key,
                                                    .ends = hr_key_ends_of(key),
                                                    .index = spec->count,
@@ -43,6 +42,8 @@ static hr_status set_dense_shapes(hr_example_spec *spec, const Tf__AttrValue__Li
                    "only the first dimension of feature '%.*s' may be unknown",
                    HR_STRING_ARGS(feature->key));
         HR_TRY(hr_shape_count(&feature->shape, &feature->stride));
+        HR_REQUIRE(feature->stride > 0, "feature '%.*s' cannot have a dimension of 0",
+                   HR_STRING_ARGS(feature->key));
         spec->fixed_count += feature->kind == HR_FEATURE_FIXED;
     }
     return HR_OK;

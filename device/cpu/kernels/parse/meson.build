@@ -1,4 +1,5 @@
 device_sources += files(
+  'convert.c',
   'csv.c',
   'csv_split.c',
   'example.c',

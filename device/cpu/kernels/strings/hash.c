@@ -1,7 +1,7 @@
 /* Strings into hash buckets. */
 #include "common/base/divisor.h"
 #include "common/hash/farmhash.h"
-#include "device/op.h"
+#include "device/cpu/kernels/strings/output.h"
 
 static hr_status prepare_buckets(hr_op_setup *setup) {
     int64_t count = hr_attr_int(setup->node, "num_buckets", 0);
@@ -12,7 +12,7 @@ static hr_status prepare_buckets(hr_op_setup *setup) {
 
 static hr_status run_fast_buckets(hr_op_call *call) {
     const hr_tensor *input = call->inputs[0];
-    HR_TRY(hr_tensor_expect(input, "the input", HR_STRING, HR_UNKNOWN_SIZE));
+    HR_TRY(hr_expect_strings(input));
     HR_TRY(hr_op_allocate(call, 0, HR_INT64, &input->shape));
     const hr_divisor buckets = *(const hr_divisor *)call->state;
     const hr_string *strings = hr_tensor_data(input);

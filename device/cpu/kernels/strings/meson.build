@@ -1,1 +1,1 @@
-device_sources += files('hash.c')
+device_sources += files('case.c', 'format.c', 'hash.c', 'join.c', 'split.c', 'substring.c')
