@@ -53,7 +53,14 @@ def test_substr(unit):
     assert not isinstance(oracle.check(substr, [text], *pairs), oracle.Failure)
     for position, length in [(6, 1), (-6, 1), (11, 1), (12, 1), (-12, 1), (1, -1), (-2, -1)]:
         oracle.check(substr, text, position, length)
-    for shape, other in [([2, 3], [3]), ([3], [2, 1]), ([], [2]), ([2], [3]), ([0], []), ([1], [0])]:
+    for shape, other in [
+        ([2, 3], [3]),
+        ([3], [2, 1]),
+        ([], [2]),
+        ([2], [3]),
+        ([0], []),
+        ([1], [0]),
+    ]:
         texts = np.asarray(random_text(rng, shape) + b"xyz", oracle.STRING)
         oracle.check(substr, texts, rng.integers(-3, 4, other), rng.integers(5, size=other))
     oracle.check(substr, text, [1], [1, 2])

@@ -47,7 +47,11 @@ static hr_status prepare_parse_tensor(hr_op_setup *setup) {
 static hr_status run_parse_tensor(hr_op_call *call) {
     hr_string bytes;
     HR_TRY(hr_tensor_get_string(call->inputs[0], "the serialised tensor", &bytes));
-    HR_TRY(hr_tensor_parse(call->context->memory, bytes, &call->outputs[0]));
+    hr_status status = hr_tensor_parse(call->context->memory, bytes, &call->outputs[0]);
+    /* A dtype that is unknown is not the one that was asked for. */
+    if (status)
+        return hr_status_code(status) == HR_UNIMPLEMENTED ? hr_recode(status, HR_INVALID_ARGUMENT)
+                                                          : status;
     return hr_tensor_expect(&call->outputs[0], "the serialised tensor",
                             *(const hr_dtype *)call->state, HR_UNKNOWN_SIZE);
 }

@@ -1,5 +1,6 @@
 /* Lengths and parts of strings. Parts are views. */
 #include "common/base/macros.h"
+#include "device/cpu/kernels/math/broadcast.h"
 #include "device/cpu/kernels/strings/ascii.h"
 #include "device/cpu/kernels/strings/output.h"
 
@@ -65,7 +66,8 @@ static bool step_back(hr_string text, uint64_t count, size_t *offset) {
     return count == 0;
 }
 
-/* A negative length means the rest of the text in bytes, but nothing in characters. */
+/* A negative length means the rest of the text in bytes. In characters it means nothing, and is
+ * refused after a negative position. */
 static bool find_part(hr_string text, int64_t position, int64_t length, bool utf8, size_t *start,
                       size_t *size) {
     if (!utf8) {
@@ -74,7 +76,7 @@ static bool find_part(hr_string text, int64_t position, int64_t length, bool utf
         return *start <= text.size;
     }
     *start = position < 0 ? text.size : 0;
-    if (position < 0 ? !step_back(text, -(uint64_t)position, start)
+    if (position < 0 ? length < 0 || !step_back(text, -(uint64_t)position, start)
                      : !step_forward(text, (uint64_t)position, start))
         return false;
     size_t end = *start;
@@ -85,18 +87,6 @@ static bool find_part(hr_string text, int64_t position, int64_t length, bool utf
 
 static int64_t dim_from_end(const hr_shape *shape, int back) {
     return back < shape->rank ? shape->dims[shape->rank - 1 - back] : 1;
-}
-
-static hr_status broadcast_shapes(const hr_shape *a, const hr_shape *b, hr_shape *out) {
-    out->rank = HR_MAX(a->rank, b->rank);
-    for (int back = 0; back < out->rank; back++) {
-        int64_t from_a = dim_from_end(a, back), from_b = dim_from_end(b, back);
-        HR_REQUIRE(from_a == from_b || from_a == 1 || from_b == 1,
-                   "shapes %s and %s cannot be broadcast", hr_shape_text(a).chars,
-                   hr_shape_text(b).chars);
-        out->dims[out->rank - 1 - back] = from_a == 1 ? from_b : from_a;
-    }
-    return HR_OK;
 }
 
 /* Which element of `source` is broadcast to an element of `result`. */
@@ -119,10 +109,11 @@ static hr_status run_substr(hr_op_call *call) {
     const hr_tensor *lengths = call->inputs[2], *result = &call->outputs[0];
     HR_TRY(hr_expect_strings(input));
     HR_REQUIRE(hr_dtype_is_integer(positions->dtype) && lengths->dtype == positions->dtype &&
-                   hr_shape_equal(&positions->shape, &lengths->shape) && positions->count > 0,
-               "pos and len must be integers of one shape, and not empty");
-    hr_shape shape = {0};
-    HR_TRY(broadcast_shapes(&input->shape, &positions->shape, &shape));
+                   hr_shape_equal(&positions->shape, &lengths->shape),
+               "pos and len must be integers of one shape");
+    hr_shape shape = input->shape;
+    HR_REQUIRE(hr_broadcast_shape(&shape, &positions->shape), "shapes %s and %s do not broadcast",
+               hr_shape_text(&input->shape).chars, hr_shape_text(&positions->shape).chars);
     hr_string *out;
     HR_TRY(hr_allocate_views(call, 0, &shape, &out));
     for (int64_t i = 0; i < result->count; i++) {
