@@ -24,12 +24,15 @@ typedef struct {
     HR_VECTOR(claim) claims;
     int port;
     int error; /* the errno of the address that failed last */
-    hr_host failed;
 } reservation;
 
+static void release_claims(reservation *held) {
+    while (held->claims.count > 0)
+        close(held->claims.items[--held->claims.count].fd);
+}
+
 static void reservation_clear(reservation *held) {
-    HR_FOR_EACH (entry, &held->claims)
-        close(entry->fd);
+    release_claims(held);
     free(held->claims.items);
     *held = (reservation){0};
 }
@@ -72,26 +75,24 @@ static hr_status reserve(const hr_resolved *addresses, int port, reservation *he
             held->port = hr_socket_address_port(address->ai_addr);
             continue;
         }
-        bool absent = fd == -EADDRNOTAVAIL || fd == -EAFNOSUPPORT;
-        if (!absent)
-            reservation_clear(held);
         held->error = -fd;
-        held->failed = host;
-        if (!absent)
+        if (held->error != EADDRNOTAVAIL && held->error != EAFNOSUPPORT) {
+            release_claims(held);
             break;
+        }
     }
     return HR_OK;
 }
 
-static hr_status spell(const hr_host *host, int port, char **address) {
+static hr_status spell(const char *host, int port, char **address) {
     char digits[16];
     snprintf(digits, sizeof digits, "%d", port);
-    return hr_address_join(host->text, digits, address);
+    return hr_address_join(host, digits, address);
 }
 
 static hr_status hand_over(grpc_server *server, const hr_host *host, int port) {
     HR_AUTO_FREE char *address = NULL;
-    HR_TRY(spell(host, port, &address));
+    HR_TRY(spell(host->text, port, &address));
     grpc_server_credentials *credentials = grpc_insecure_server_credentials_create();
     int bound = grpc_server_add_http2_port(server, address, credentials);
     grpc_server_credentials_release(credentials);
@@ -115,7 +116,7 @@ hr_status hr_rpc_listen(grpc_server *server, const char *host, int port, int *bo
 
     if (held.claims.count == 0) {
         HR_AUTO_FREE char *address = NULL;
-        HR_TRY(spell(&held.failed, port, &address));
+        HR_TRY(spell(host && *host ? host : "localhost", port, &address));
         return hr_error_from_errno(held.error, "cannot listen on %s", address);
     }
     HR_FOR_EACH (entry, &held.claims)

@@ -1,5 +1,4 @@
 #include <stdio.h>
-#include <unistd.h>
 
 #include "common/base/alloc.h"
 #include "common/base/macros.h"
@@ -8,6 +7,7 @@
 #include "common/system/clock.h"
 #include "common/wire/message.h"
 #include "proto/config.pb-c.h"
+#include "tests/await.h"
 #include "tests/testing.h"
 
 /* Any message with a number and a string would do. */
@@ -22,10 +22,6 @@ typedef struct {
     _Atomic(hr_rpc_call *) held;
     atomic_int answers, last_code;
 } rig;
-
-#define AWAIT(condition)                                                                           \
-    for (int64_t give_up = hr_now() + 60 * HR_SECOND; !(condition); usleep(500))                   \
-    ck_assert(hr_now() < give_up)
 
 static note note_of(int64_t number, const char *text) {
     note made = TF__DISPATCHER_CONFIG__INIT;
@@ -319,7 +315,7 @@ static void *churn(HR_UNUSED void *unused) {
 START_TEST(servers_and_clients_come_and_go_on_many_threads) {
     pthread_t threads[4];
     for (size_t i = 0; i < HR_COUNT_OF(threads); i++)
-        ck_assert_int_eq(pthread_create(&threads[i], NULL, churn, NULL), 0);
+        threads[i] = hr_test_thread(churn, NULL);
     for (size_t i = 0; i < HR_COUNT_OF(threads); i++)
         pthread_join(threads[i], NULL);
 }
