@@ -1,3 +1,4 @@
 executable('run_function', 'run_function.c', dependencies: device_dep)
 unit_tests += {'device/kernels/test_mirror': device_dep}
 unit_tests += {'device/kernels/test_parse_simd': device_dep}
+unit_tests += {'device/kernels/test_math_loops': device_dep}

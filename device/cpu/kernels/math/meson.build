@@ -13,6 +13,10 @@ device_sources += files(
 
 # GCC turns a choice between floats into a blend only if it need not keep their exception flags.
 math_loop_args = ['-O3', '-fno-trapping-math']
+# A second, narrower vector loop after each of several hundred would double the time to compile.
+if cc.get_id() == 'gcc'
+  math_loop_args += '--param=vect-epilogues-nomask=0'
+endif
 math_loops = [
   static_library(
     'hr_math_loops',

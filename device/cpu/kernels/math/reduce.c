@@ -1,5 +1,7 @@
 /* Reductions, made of the elementwise loops. Tiles are combined lane by lane and the lanes folded
  * in halves, so the order of a sum is the same with every instruction set. */
+#include <math.h>
+
 #include "common/base/macros.h"
 #include "device/cpu/kernels/math/broadcast.h"
 #include "device/cpu/kernels/math/elementwise.h"
@@ -162,8 +164,10 @@ static void write_identity(const hr_loops *loops, const reduction_def *def, hr_d
     bool least = def->op == HR_MATH_MAXIMUM, bound = least || def->op == HR_MATH_MINIMUM;
     bool one = def->op == HR_MATH_MUL || def->op == HR_MATH_AND;
     if (hr_dtype_is_among(dtype, HR_INEXACT)) {
-        double infinity = least ? -__builtin_inf() : __builtin_inf();
-        double value = def->mean ? __builtin_nan("") : bound ? infinity : one;
+        double infinity = least ? -INFINITY : INFINITY;
+        double value = bound ? infinity : one;
+        if (def->mean && hr_dtype_is_among(dtype, HR_FLOATS))
+            value = NAN;
         hr_loops_cast(loops, HR_FLOAT64, &value, dtype, out, 1);
         return;
     }

@@ -95,6 +95,7 @@ typedef struct {
     hr_loop select; /* for every dtype */
 } hr_loops;
 
+/* All levels give the same bits, except in which NaN comes of two NaNs or of a signalling one. */
 const hr_loops *hr_loops_for(hr_simd_level level);
 
 static inline bool hr_loops_run(const hr_loops *loops, const hr_tile *tile) {
