@@ -31,6 +31,8 @@ static hr_status compile(hr_client *base, const hr_function *function,
     HR_TRY(hr_prune(&program));
     HR_TRY(hr_prepare_and_fold(&compiler, &program));
     HR_TRY(hr_prune(&program));
+    HR_TRY(hr_fuse(&program));
+    HR_TRY(hr_prune(&program));
     return hr_cpu_executable_new(base, function, &program, out);
 }
 

@@ -2,6 +2,8 @@ device_sources += files(
   'client.c',
   'executable.c',
   'fold.c',
+  'fuse.c',
+  'fused.c',
   'lower.c',
   'program.c',
   'prune.c',

@@ -24,5 +24,8 @@ HR_MUST_USE hr_status hr_lower(const hr_compiler *compiler, const hr_function *f
 /* Prepares each step, and replaces those that can run now with their outputs. */
 HR_MUST_USE hr_status hr_prepare_and_fold(const hr_compiler *compiler, hr_program *program);
 
+/* Makes one step of each chain of elementwise steps, in a prepared program without gaps. */
+HR_MUST_USE hr_status hr_fuse(hr_program *program);
+
 /* Drops gaps, and the steps and constants that no result or pinned step depends on. */
 HR_MUST_USE hr_status hr_prune(hr_program *program);

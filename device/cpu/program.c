@@ -63,5 +63,5 @@ hr_status hr_program_find_makers(const hr_program *program, hr_step ***out) {
 }
 
 hr_status hr_blame_node(hr_status failure, const hr_node *node) {
-    return hr_annotate(failure, "%s (node '%s')", node->op, node->name);
+    return node ? hr_annotate(failure, "%s (node '%s')", node->op, node->name) : failure;
 }

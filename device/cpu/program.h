@@ -14,7 +14,7 @@ typedef uint32_t hr_value_id;
 
 typedef struct {
     const hr_op_def *op; /* NULL in a gap */
-    const hr_node *node; /* named in errors */
+    const hr_node *node; /* named in errors; NULL if the step stands for several and names them */
     void *state;         /* from malloc, and owned; NULL until the step is prepared */
     unsigned flags;      /* HR_OP_* */
     bool pinned;         /* runs even if nothing reads its outputs */
@@ -56,5 +56,5 @@ void hr_step_clear(hr_step *step);
 
 void hr_value_clear(hr_value *value);
 
-/* Consumes a failure and returns it with the node's op and name in front. */
+/* Consumes a failure and returns it with the node's op and name in front, if there is a node. */
 HR_FAILURE hr_status hr_blame_node(hr_status failure, const hr_node *node);

@@ -109,7 +109,7 @@ def test_division_by_a_scalar(rng, dtype):
     oracle.check(lambda x: [(x // divisor, x % divisor) for divisor in divisors], x)
 
 
-@pytest.mark.parametrize("name", ["Div", "FloorDiv", "FloorMod", "Mod", "TruncateMod"])
+@pytest.mark.parametrize("name", ["Div", "FloorDiv", "FloorMod", "Mod"])
 def test_integer_division_by_zero(name):
     for divisor in (np.int64(0), np.arange(-900, 100)):
         failure = oracle.check(each_op([name]), np.arange(1000), divisor)

@@ -1,0 +1,13 @@
+/* A step that stands for a chain of elementwise steps. It gives their bits and their errors, but
+ * makes no tensor for what they hand to each other. */
+#pragma once
+
+#include "device/cpu/kernels/math/chain.h"
+#include "device/cpu/program.h"
+
+#define HR_FUSED_MAX_STEPS 12
+
+/* Puts the fused step in the place of the first, and leaves gaps for the rest. Each step's output
+ * but the last has no reader other than the next step, and the steps have no more than
+ * HR_CHAIN_MAX_INPUTS other inputs. On failure nothing has changed. */
+HR_MUST_USE hr_status hr_fused_step_make(hr_step *steps, size_t count);
