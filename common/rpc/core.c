@@ -1,8 +1,10 @@
 #include "common/rpc/core.h"
 
+#include <dlfcn.h>
 #include <grpc/byte_buffer.h>
 #include <grpc/slice_buffer.h>
 #include <grpc/support/log.h>
+#include <stdio.h>
 
 #include "common/log/log.h"
 
@@ -12,7 +14,21 @@ static void log_only_assertions(gpr_log_func_args *entry) {
         hr_log(HR_LOG_ERROR, "gRPC: %s:%d: %s", entry->file, entry->line, entry->message);
 }
 
+/* Debian builds Abseil with its deadlock detector on, so that each of gRPC's locks updates a graph
+ * under one global lock. The switch is a C++ function, which may be absent. */
+static void stop_deadlock_detector(void) {
+    char symbol[128];
+    snprintf(symbol, sizeof symbol,
+             "_ZN4absl%zu%s29SetMutexDeadlockDetectionModeENS0_15OnDeadlockCycleE",
+             strlen(HR_ABSEIL_NAMESPACE), HR_ABSEIL_NAMESPACE);
+    void (*set_mode)(int mode) = dlsym(RTLD_DEFAULT, symbol);
+    const int ignore = 0;
+    if (set_mode)
+        set_mode(ignore);
+}
+
 static void start_grpc(void) {
+    stop_deadlock_detector();
     if (!getenv("GRPC_VERBOSITY"))
         gpr_set_log_function(log_only_assertions);
 
