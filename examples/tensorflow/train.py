@@ -87,7 +87,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("records", type=Path, help="the folder that make_records.py wrote")
     parser.add_argument("--service", default="grpc://localhost:5050", help="the dispatcher")
-    parser.add_argument("--steps", type=int, default=200)
+    parser.add_argument("--steps", type=int, default=100)
     args = parser.parse_args()
     if args.steps < 1:
         parser.error("--steps must be positive")
