@@ -16,6 +16,12 @@ typedef struct {
     /* Of a field in the role's config, which gives the type; or "config", which names the file. */
     const char *name;
     hr_roles roles;
+    bool is_size; /* takes units */
+    bool may_be_negative;
+    bool only_fallback; /* no other value is supported */
+    bool separate_only; /* a program with both roles does not offer it */
+    int64_t highest;    /* 0 for no bound */
+
     const char *operand; /* "FILE", for help. Booleans have none, and enums list their values. */
     const char *meaning;
 
@@ -25,15 +31,7 @@ typedef struct {
     const char *fallback_note; /* says it in words */
 
     const char *without_config; /* the flag's default, where no file is named */
-
-    /* In a program with both roles: another name, under which it has no default; or absent. */
-    const char *combined_name;
-    bool separate_only;
-
-    bool is_size; /* takes units */
-    bool may_be_negative;
-    int64_t highest;    /* 0 for no bound */
-    bool only_fallback; /* no other value is supported */
+    const char *combined_name;  /* in a program with both roles, where it has no such default */
 } hr_setting;
 
 /* Ends in {0}. */
