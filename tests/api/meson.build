@@ -1,0 +1,1 @@
+unit_tests += {'api/test_servers': [declare_dependency(link_with: libheadrace), common_dep]}
