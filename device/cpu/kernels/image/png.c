@@ -51,14 +51,12 @@ static void convert_alpha(const png_reader *reader, bool wanted) {
         png_set_add_alpha(png, (1U << png_get_bit_depth(png, reader->info)) - 1, PNG_FILLER_AFTER);
 }
 
-/* As in TensorFlow, one channel of a file with a palette is its indices. */
 static void convert_colour(const png_reader *reader, bool wanted) {
     png_structp png = reader->png;
     int type = png_get_color_type(png, reader->info);
-    if (type == PNG_COLOR_TYPE_PALETTE) {
-        if (wanted)
-            png_set_palette_to_rgb(png);
-    } else if (type & PNG_COLOR_MASK_COLOR) {
+    if (type == PNG_COLOR_TYPE_PALETTE)
+        png_set_palette_to_rgb(png);
+    if (type & PNG_COLOR_MASK_COLOR) {
         if (!wanted)
             png_set_rgb_to_gray(png, PNG_ERROR_ACTION_NONE, 0.299, 0.587);
     } else {
