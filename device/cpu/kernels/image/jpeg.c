@@ -1,13 +1,15 @@
 /* JPEG files as pixels, identical to TensorFlow's. */
 #include "common/base/macros.h"
 #include "device/cpu/kernels/image/formats.h"
-#include "device/cpu/kernels/image/jpeg_session.h"
+#include "device/cpu/kernels/image/jpeg_scan.h"
 
 #define STRIP_ROWS 8
+#define MISALIGNMENT 8
 
 typedef struct {
     hr_op_call *call;
     const hr_image_options *options;
+    hr_simd_level simd;
 } request;
 
 static hr_status configure(j_decompress_ptr info, const hr_image_options *options, int *channels) {
@@ -56,9 +58,11 @@ static int32_t read_rows(hr_jpeg_session *session, const hr_image_window *window
     j_decompress_ptr info = &session->info;
     size_t pixel_size = (size_t)info->output_components;
     size_t margin = (info->output_width - (size_t)window->width) * pixel_size;
+    /* Some versions write an uncropped row when they upsample without smoothing. */
+    size_t longest_row = info->image_width * pixel_size;
     JSAMPROW strip[STRIP_ROWS];
     for (int row = 0; row < STRIP_ROWS; row++)
-        strip[row] = (JSAMPROW)hr_jpeg_allocate(session, info->output_width * pixel_size + 8) + 8;
+        strip[row] = (JSAMPROW)hr_jpeg_allocate(session, longest_row + MISALIGNMENT) + MISALIGNMENT;
 
     int32_t done = 0;
     while (done < window->height) {
@@ -86,6 +90,16 @@ static bool seek(j_decompress_ptr info, const hr_image_window *window) {
     return info->output_scanline == (JDIMENSION)window->top;
 }
 
+static bool start(hr_jpeg_session *session, HR_UNUSED hr_simd_level simd) {
+    if (!jpeg_start_decompress(&session->info))
+        return false;
+#ifdef __x86_64__
+    if (simd >= HR_SIMD_AVX2)
+        hr_jpeg_take_over_scan_avx2(session);
+#endif
+    return true;
+}
+
 static hr_status decode(hr_jpeg_session *session, void *argument) {
     const request *job = argument;
     const hr_jpeg_options *options = &job->options->jpeg;
@@ -94,7 +108,7 @@ static hr_status decode(hr_jpeg_session *session, void *argument) {
     int channels;
     HR_TRY(configure(info, job->options, &channels));
     HR_TRY(choose_window(info, options->window, &window));
-    HR_REQUIRE(jpeg_start_decompress(info) && seek(info, &window),
+    HR_REQUIRE(start(session, job->simd) && seek(info, &window),
                "Invalid JPEG data: the file is cut short");
 
     HR_TRY(hr_op_allocate(job->call, 0, HR_UINT8, HR_SHAPE(window.height, window.width, channels)));
@@ -112,8 +126,16 @@ static hr_status decode(hr_jpeg_session *session, void *argument) {
 }
 
 hr_status hr_jpeg_decode(hr_op_call *call, hr_string file, const hr_image_options *options) {
-    return hr_jpeg_run(call->context, file, options->jpeg.recover_truncated, decode,
-                       &(request){call, options});
+    bool recover = options->jpeg.recover_truncated;
+    request job = {call, options, options->simd};
+    hr_status status = hr_jpeg_run(call->context, file, recover, decode, &job);
+    if (hr_status_code(status) != HR_ABORTED)
+        return status;
+    /* The file is damaged, and libjpeg alone says what its pixels are. */
+    hr_status_free(status);
+    hr_tensor_clear(&call->outputs[0]);
+    job.simd = HR_SIMD_SCALAR;
+    return hr_jpeg_run(call->context, file, recover, decode, &job);
 }
 
 static hr_status read_shape(hr_jpeg_session *session, void *shape) {

@@ -7,5 +7,11 @@ device_sources += files(
   'png.c',
   'resize.c',
 )
-device_avx2_sources += files('bilinear_avx2.c')
+device_avx2_sources += files(
+  'bilinear_avx2.c',
+  'huffman_avx2.c',
+  'huffman_tables_avx2.c',
+  'idct_avx2.c',
+  'jpeg_scan_avx2.c',
+)
 device_needs += [dependency('libjpeg'), dependency('libpng')]
