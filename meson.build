@@ -38,10 +38,10 @@ subdir('proto')
 subdir('common')
 subdir('device')
 subdir('dispatcher')
+subdir('worker')
 
 # Defined here, so that they lie at the top of the build folder.
 executable('headrace-dispatcher', 'dispatcher/main.c', dependencies: dispatcher_dep, install: true)
-if is_variable('worker_dep')
 executable('headrace-worker', 'worker/main.c', dependencies: worker_dep, install: true)
 executable(
   'headrace',
@@ -60,7 +60,6 @@ libheadrace = shared_library(
   install: true,
 )
 install_subdir('include/headrace', install_dir: get_option('includedir'))
-endif
 
 if get_option('tests')
   subdir('tests')

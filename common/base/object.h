@@ -32,6 +32,12 @@ static inline hr_object *hr_object_ref(hr_object *object) {
     return object;
 }
 
+/* Takes `count` references for the price of one. `object` may be NULL if `count` is 0. */
+static inline void hr_object_ref_many(hr_object *object, size_t count) {
+    if (count > 0)
+        atomic_fetch_add_explicit(&object->references, count, memory_order_relaxed);
+}
+
 /* Whether the caller's reference is the only one. */
 static inline bool hr_object_is_exclusive(hr_object *object) {
     return atomic_load_explicit(&object->references, memory_order_acquire) == 1;

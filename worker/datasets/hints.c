@@ -1,0 +1,60 @@
+/* Ops that only advise. The worker decides on buffers and threads itself, so they add no stage. */
+#include "common/wire/message.h"
+#include "worker/engine/dataset_op.h"
+
+static hr_status pass_on(hr_op_call *call) {
+    hr_dataset *input;
+    HR_TRY(hr_tensor_get_dataset(call->inputs[0], "the input", &input));
+    hr_op_set_dataset(call, hr_dataset_ref(input));
+    return HR_OK;
+}
+
+typedef struct {
+    hr_iterator base;
+    hr_iterator *input;
+} options_iterator;
+
+static hr_status open(hr_iterator *base) {
+    return hr_iterator_open(base->dataset->inputs[0], base->pipeline, &base->scope,
+                            &((options_iterator *)base)->input);
+}
+
+static hr_status next(hr_iterator *base, size_t max, hr_chunk *out) {
+    return hr_iterator_next(((options_iterator *)base)->input, max, out);
+}
+
+static void close(hr_iterator *base) {
+    hr_iterator_free(((options_iterator *)base)->input);
+}
+
+static const hr_dataset_vtable options_vtable = {
+    .dataset_size = sizeof(hr_dataset),
+    .iterator_size = sizeof(options_iterator),
+    .open = open,
+    .next = next,
+    .close = close,
+};
+
+static hr_status make_options(hr_op_call *call) {
+    HR_AUTO_MESSAGE Tf__DatasetOptions *options = NULL;
+    hr_string bytes = hr_attr_string(hr_dataset_node_of(call)->node, "serialized_options", "");
+    HR_TRY(hr_message_parse(&tf__dataset_options__descriptor, bytes, &options));
+    if (!options->optional_deterministic_case)
+        return pass_on(call);
+    hr_dataset *dataset;
+    HR_TRY(hr_op_new_dataset(call, &options_vtable, 1, &dataset));
+    dataset->order_option = options->deterministic ? HR_ORDER_KEPT : HR_ORDER_ANY;
+    return HR_OK;
+}
+
+const hr_op_def hr_hint_dataset_ops[] = {
+    HR_DATASET_OP("OptionsDataset", 1, make_options, NULL),
+    HR_DATASET_OP("PrefetchDataset", 2, pass_on, NULL),
+    HR_DATASET_OP("ModelDataset", 1, pass_on, NULL),
+    HR_DATASET_OP("OptimizeDataset", 1, pass_on, NULL),
+    HR_DATASET_OP("OptimizeDatasetV2", 1, pass_on, NULL),
+    HR_DATASET_OP("FinalizeDataset", 1, pass_on, NULL),
+    HR_DATASET_OP("MaxIntraOpParallelismDataset", 2, pass_on, NULL),
+    HR_DATASET_OP("PrivateThreadPoolDataset", 2, pass_on, NULL),
+    {0},
+};

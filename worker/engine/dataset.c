@@ -1,0 +1,135 @@
+#include "worker/engine/dataset.h"
+
+#include "common/base/alloc.h"
+#include "common/base/macros.h"
+
+/* Iterators call their inputs, so the length of a chain is bounded by the stack. */
+enum {
+    MAX_DEPTH = 2000
+};
+
+static void destroy(hr_object *object) {
+    hr_dataset *dataset = (hr_dataset *)object;
+    if (dataset->vtable->release)
+        dataset->vtable->release(dataset);
+    for (size_t i = 0; i < dataset->input_count; i++)
+        hr_dataset_unref(dataset->inputs[i]);
+    free(dataset);
+}
+
+const hr_object_type hr_dataset_type = {"dataset", destroy};
+
+hr_status hr_dataset_allocate(const hr_dataset_vtable *vtable, hr_dataset *const *inputs,
+                              size_t input_count, void *out) {
+    hr_dataset base = {
+        .vtable = vtable,
+        .arity = input_count > 0 ? inputs[0]->arity : 0,
+        .cardinality = input_count > 0 ? inputs[0]->cardinality : HR_UNKNOWN_CARDINALITY,
+        .source_count = input_count == 0,
+        .input_count = input_count,
+    };
+    for (size_t i = 0; i < input_count; i++) {
+        base.source_count += inputs[i]->source_count;
+        base.split_count += inputs[i]->split_count;
+        base.depth = HR_MAX(base.depth, inputs[i]->depth + 1);
+        if (inputs[i]->order_option != HR_ORDER_DEFAULT)
+            base.order_option = inputs[i]->order_option;
+    }
+    HR_REQUIRE(base.depth < MAX_DEPTH, "a pipeline may have at most %d stages in a row", MAX_DEPTH);
+    HR_REQUIRE(base.source_count <= INT32_MAX, "a pipeline has too many sources");
+
+    hr_dataset *dataset = hr_calloc(1, vtable->dataset_size + input_count * sizeof *inputs);
+    if (!dataset)
+        return hr_out_of_memory();
+    *dataset = base;
+    hr_object_init(&dataset->object, &hr_dataset_type);
+    dataset->inputs = (hr_dataset **)((char *)dataset + vtable->dataset_size);
+    for (size_t i = 0; i < input_count; i++)
+        dataset->inputs[i] = hr_dataset_ref(inputs[i]);
+    memcpy(out, &dataset, sizeof dataset);
+    return HR_OK;
+}
+
+hr_status hr_tensor_get_dataset(const hr_tensor *tensor, const char *what, hr_dataset **out) {
+    hr_object *object;
+    HR_TRY(hr_tensor_get_object(tensor, what, &hr_dataset_type, &object));
+    *out = (hr_dataset *)object;
+    return HR_OK;
+}
+
+hr_status hr_iterator_open(hr_dataset *dataset, hr_pipeline *pipeline, const hr_scope *scope,
+                           hr_iterator **out) {
+    HR_AUTO(hr_iterator) *iterator = hr_calloc(1, dataset->vtable->iterator_size);
+    if (!iterator)
+        return hr_out_of_memory();
+    *iterator = (hr_iterator){hr_dataset_ref(dataset), pipeline, *scope, HR_OK, false};
+    if (dataset->split_count == 0)
+        iterator->scope.splits = NULL;
+    if (dataset->vtable->open)
+        HR_TRY(dataset->vtable->open(iterator));
+    *out = HR_MOVE(iterator);
+    return HR_OK;
+}
+
+hr_status hr_iterator_next(hr_iterator *iterator, size_t max, hr_chunk *out) {
+    if (iterator->deferred)
+        return HR_MOVE(iterator->deferred);
+    if (iterator->ended)
+        return HR_OK;
+    max = HR_CLAMP(max, 1, HR_MAX_CHUNK);
+    HR_TRY(hr_pipeline_check(iterator->pipeline));
+    HR_TRY(hr_chunk_reserve(out, max));
+    size_t before = hr_chunk_count(out);
+    hr_status status = iterator->dataset->vtable->next(iterator, max, out);
+    if (hr_chunk_count(out) > before) {
+        iterator->deferred = status;
+        return HR_OK;
+    }
+    iterator->ended = !status;
+    return status;
+}
+
+void hr_iterator_free(hr_iterator *iterator) {
+    if (!iterator)
+        return;
+    if (iterator->dataset->vtable->close)
+        iterator->dataset->vtable->close(iterator);
+    hr_status_free(iterator->deferred);
+    hr_dataset_unref(iterator->dataset);
+    free(iterator);
+}
+
+hr_status hr_take_splits(const hr_iterator *iterator, size_t max, hr_split *out, size_t *count) {
+    const hr_scope *scope = &iterator->scope;
+    hr_split_request request = {scope->first_source, max, scope->on_demand, scope->follows};
+    return scope->splits->vtable->take(scope->splits, &request, out, count);
+}
+
+hr_scope hr_input_scope(const hr_iterator *iterator, size_t index) {
+    hr_scope scope = iterator->scope;
+    scope.batch_size = 0;
+    for (size_t i = 0; i < index; i++)
+        scope.first_source += iterator->dataset->inputs[i]->source_count;
+    return scope;
+}
+
+hr_status hr_open_input(const hr_iterator *iterator, size_t index, hr_iterator **out) {
+    hr_scope scope = hr_input_scope(iterator, index);
+    return hr_iterator_open(iterator->dataset->inputs[index], iterator->pipeline, &scope, out);
+}
+
+hr_status hr_cursor_open(hr_cursor *cursor, hr_dataset *dataset, hr_pipeline *pipeline,
+                         const hr_scope *scope) {
+    cursor->ready.arity = dataset->arity;
+    return hr_iterator_open(dataset, pipeline, scope, &cursor->iterator);
+}
+
+hr_status hr_cursor_open_input(hr_cursor *cursor, const hr_iterator *iterator, size_t index) {
+    hr_scope scope = hr_input_scope(iterator, index);
+    return hr_cursor_open(cursor, iterator->dataset->inputs[index], iterator->pipeline, &scope);
+}
+
+void hr_cursor_clear(hr_cursor *cursor) {
+    hr_chunk_clear(&cursor->ready);
+    hr_iterator_free(HR_MOVE(cursor->iterator));
+}

@@ -1,0 +1,78 @@
+#include "worker/engine/pipeline.h"
+
+#include "common/system/clock.h"
+#include "device/op.h"
+#include "worker/engine/dataset.h"
+
+void hr_pipeline_init(hr_pipeline *pipeline, const hr_engine *engine) {
+    *pipeline = (hr_pipeline){
+        .engine = engine,
+        .context = {.memory = engine->memory, .fs = engine->fs, .cancelled = &pipeline->cancelled},
+        .width = hr_pool_width(engine->pool),
+        .deterministic = true,
+    };
+    pthread_mutex_init(&pipeline->mutex, NULL);
+    pthread_cond_init(&pipeline->interrupted, NULL);
+}
+
+void hr_pipeline_clear(hr_pipeline *pipeline) {
+    hr_pipeline_close(pipeline);
+    pthread_cond_destroy(&pipeline->interrupted);
+    pthread_mutex_destroy(&pipeline->mutex);
+}
+
+hr_status hr_pipeline_plan(hr_pipeline *pipeline, const hr_graph *graph) {
+    HR_REQUIRE(graph->main.results.count == 1, "the graph has %zu results in place of one dataset",
+               graph->main.results.count);
+    const hr_engine *engine = pipeline->engine;
+    hr_compile_options options = {
+        .memory = engine->memory, .host_ops = engine->dataset_ops, .host = pipeline};
+    HR_TRY(hr_client_compile(engine->device, &graph->main, &options, &pipeline->plan));
+    HR_SCOPED(hr_tensor) result = {0};
+    HR_TRY(hr_execute(pipeline->plan, &pipeline->context, NULL, 0, &result));
+    hr_dataset *dataset;
+    HR_TRY(hr_tensor_get_dataset(&result, "the graph's result", &dataset));
+    pipeline->dataset = hr_dataset_ref(dataset);
+    pipeline->deterministic = dataset->order_option != HR_ORDER_ANY;
+    return HR_OK;
+}
+
+hr_status hr_pipeline_open(hr_pipeline *pipeline, hr_splits *splits) {
+    return hr_iterator_open(pipeline->dataset, pipeline, &(hr_scope){.splits = splits},
+                            &pipeline->iterator);
+}
+
+void hr_pipeline_close(hr_pipeline *pipeline) {
+    hr_iterator_free(HR_MOVE(pipeline->iterator));
+    hr_dataset_unref(HR_MOVE(pipeline->dataset));
+    hr_executable_unref(HR_MOVE(pipeline->plan));
+}
+
+void hr_pipeline_cancel(hr_pipeline *pipeline) {
+    HR_LOCK(&pipeline->mutex);
+    pipeline->cancelled = true;
+    pthread_cond_broadcast(&pipeline->interrupted);
+}
+
+hr_status hr_pipeline_check(hr_pipeline *pipeline) {
+    hr_pool_yield();
+    return hr_run_check(&pipeline->context);
+}
+
+hr_status hr_pipeline_sleep(hr_pipeline *pipeline, int64_t duration) {
+    int64_t deadline = hr_now() + duration;
+    hr_pool_begin_wait();
+    pthread_mutex_lock(&pipeline->mutex);
+    while (!pipeline->cancelled &&
+           hr_wait_until(&pipeline->interrupted, &pipeline->mutex, deadline))
+        continue;
+    pthread_mutex_unlock(&pipeline->mutex);
+    hr_pool_end_wait();
+    return hr_run_check(&pipeline->context);
+}
+
+size_t hr_pipeline_width(const hr_pipeline *pipeline) {
+    if (hr_memory_is_tight(pipeline->engine->memory))
+        return 1;
+    return atomic_load_explicit(&pipeline->width, memory_order_relaxed);
+}

@@ -1,0 +1,64 @@
+#include "worker/service.h"
+
+#include "common/base/macros.h"
+
+#define METHOD(name) "/tensorflow.data.WorkerService/" name
+
+static void process_task(void *context, hr_rpc_call *call, const void *message) {
+    const hr_worker_service *service = context;
+    const Tf__ProcessTaskRequest *request = message;
+    hr_status status = request->task ? hr_task_table_add(service->tasks, request->task)
+                                     : hr_error(HR_INVALID_ARGUMENT, "the request has no task");
+    if (status)
+        hr_rpc_fail(call, status);
+    else
+        hr_rpc_reply(call, &(Tf__ProcessTaskResponse)TF__PROCESS_TASK_RESPONSE__INIT);
+}
+
+static void get_element(void *context, hr_rpc_call *call, const void *message) {
+    const hr_worker_service *service = context;
+    const Tf__GetElementRequest *request = message;
+    bool was_removed;
+    HR_AUTO(hr_task) *task = hr_task_table_find(service->tasks, request->task_id, &was_removed);
+    if (task)
+        hr_task_read(task, call, request);
+    else if (was_removed)
+        hr_reply_end_of_sequence(call);
+    else /* The next heartbeat may bring it. */
+        hr_rpc_fail(call, hr_error(HR_UNAVAILABLE, "Task %jd not found", request->task_id));
+}
+
+static hr_status reply_with_tasks(const hr_worker_service *service, hr_rpc_call *call) {
+    HR_SCOPED(hr_task_list) tasks = {0};
+    HR_AUTO_FREE Tf__TaskInfo *infos = NULL;
+    HR_AUTO_FREE Tf__TaskInfo **pointers = NULL;
+    HR_TRY(hr_task_table_list(service->tasks, &tasks));
+    HR_TRY(HR_NEW_ARRAY(infos, tasks.count));
+    HR_TRY(HR_NEW_ARRAY(pointers, tasks.count));
+    for (size_t i = 0; i < tasks.count; i++) {
+        const Tf__TaskDef *definition = hr_task_definition(tasks.items[i]);
+        tf__task_info__init(&infos[i]);
+        infos[i].worker_address = definition->worker_address;
+        infos[i].task_id = definition->task_id;
+        infos[i].iteration_id = definition->iteration_id;
+        pointers[i] = &infos[i];
+    }
+    Tf__GetWorkerTasksResponse response = TF__GET_WORKER_TASKS_RESPONSE__INIT;
+    response.n_tasks = tasks.count;
+    response.tasks = pointers;
+    hr_rpc_reply(call, &response);
+    return HR_OK;
+}
+
+static void get_worker_tasks(void *context, hr_rpc_call *call, HR_UNUSED const void *message) {
+    hr_status status = reply_with_tasks(context, call);
+    if (status)
+        hr_rpc_fail(call, status);
+}
+
+const hr_rpc_method hr_worker_service_methods[] = {
+    {METHOD("GetElement"), &tf__get_element_request__descriptor, get_element},
+    {METHOD("ProcessTask"), &tf__process_task_request__descriptor, process_task},
+    {METHOD("GetWorkerTasks"), &tf__get_worker_tasks_request__descriptor, get_worker_tasks},
+    {0},
+};

@@ -1,0 +1,12 @@
+/* tensorflow.data.WorkerService. */
+#pragma once
+
+#include "worker/tasks/table.h"
+
+/* The context of the methods. */
+typedef struct {
+    const hr_worker_context *worker;
+    hr_task_table *tasks;
+} hr_worker_service;
+
+extern const hr_rpc_method hr_worker_service_methods[];

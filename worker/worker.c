@@ -1,0 +1,257 @@
+/* Puts a worker together, and takes it apart. */
+#include "headrace/worker.h"
+
+#include "common/base/macros.h"
+#include "common/config/config.h"
+#include "common/daemon/lifecycle.h"
+#include "common/fs/fs.h"
+#include "common/log/log.h"
+#include "common/random/philox.h"
+#include "common/system/clock.h"
+#include "worker/address.h"
+#include "worker/datasets/families.h"
+#include "worker/heartbeat.h"
+
+#define REGISTRATION_PAUSE (50 * HR_MILLISECOND)
+#define DRAIN_CHECK_INTERVAL (10 * HR_MILLISECOND)
+/* One thread sends about as much as this many can make. */
+#define THREADS_PER_POLLER 8
+
+struct hr_worker {
+    hr_lifecycle lifecycle;
+    Tf__WorkerConfig *config;
+    hr_worker_context context;
+    hr_worker_service service;
+    hr_rpc_server *server, *transfer_server;
+    hr_heartbeat *heartbeat;
+
+    /* Calls from outside use the parts above only under this mutex, and while `is_up`. */
+    pthread_mutex_t mutex;
+    pthread_cond_t interrupted;
+    bool is_up, is_interrupted;
+};
+
+/* Under the mutex. False if the worker is being stopped. */
+static bool pause_until(hr_worker *worker, int64_t deadline) {
+    while (!worker->is_interrupted && hr_wait_until(&worker->interrupted, &worker->mutex, deadline))
+        continue;
+    return !worker->is_interrupted;
+}
+
+static hr_status make_engine(const Tf__WorkerConfig *config, hr_engine *engine) {
+    engine->dataset_ops = hr_dataset_op_families;
+    HR_TRY(hr_fs_new(config->data_root, config->n_data_root, &engine->fs));
+    HR_TRY(hr_memory_new((size_t)config->memory_limit, &engine->memory));
+    HR_TRY(hr_pool_new((size_t)config->threads, engine->memory, &engine->pool));
+    HR_TRY(hr_client_new("cpu", &engine->device));
+    return hr_rpc_client_new(&engine->rpc);
+}
+
+static hr_status listen_on(hr_worker *worker, int64_t port, hr_rpc_server **out) {
+    hr_rpc_server_options options = {
+        .bind = worker->config->bind,
+        .port = (int)port,
+        .threads = (int)((worker->config->threads - 1) / THREADS_PER_POLLER + 1),
+        .methods = hr_worker_service_methods,
+        .context = &worker->service,
+    };
+    HR_TRY(hr_rpc_server_new(&options, out));
+    return hr_rpc_server_start(*out);
+}
+
+static hr_status assemble(hr_worker *worker) {
+    const Tf__WorkerConfig *config = worker->config;
+    hr_worker_context *context = &worker->context;
+    context->config = config;
+    context->uid = (int64_t)(hr_entropy() >> 1);
+    worker->service.worker = context;
+    HR_TRY(make_engine(config, &context->engine));
+    HR_TRY(hr_timer_loop_new(&context->timers));
+    HR_TRY(hr_task_table_new(context, &worker->service.tasks));
+    HR_TRY(listen_on(worker, config->port, &worker->server));
+    if (config->data_transfer_port != 0)
+        HR_TRY(listen_on(worker, config->data_transfer_port, &worker->transfer_server));
+    HR_LOCK(&worker->mutex);
+    return hr_rpc_channel_new(context->engine.rpc, config->dispatcher_address,
+                              &context->dispatcher);
+}
+
+static hr_status try_to_register(hr_worker *worker) {
+    if (!worker->heartbeat) {
+        int port = hr_rpc_server_port(worker->server);
+        int transfer_port =
+            worker->transfer_server ? hr_rpc_server_port(worker->transfer_server) : port;
+        HR_AUTO_FREE char *transfer_address = NULL;
+        HR_TRY(hr_choose_addresses(worker->config, port, transfer_port, &worker->context.address,
+                                   &transfer_address));
+        HR_TRY(hr_heartbeat_new(&worker->service, transfer_address, &worker->heartbeat));
+    }
+    return hr_heartbeat_send(worker->heartbeat);
+}
+
+static bool pause_for(hr_worker *worker, int64_t duration) {
+    HR_LOCK(&worker->mutex);
+    return pause_until(worker, hr_now() + duration);
+}
+
+static hr_status register_with_dispatcher(hr_worker *worker) {
+    const char *dispatcher = worker->config->dispatcher_address;
+    int64_t began = hr_now(), patience = hr_milliseconds(worker->config->dispatcher_timeout_ms);
+    bool has_said = false;
+    for (int64_t pause = 0; pause_for(worker, pause); pause = REGISTRATION_PAUSE) {
+        hr_status status = try_to_register(worker);
+        if (!status)
+            return HR_OK;
+        bool may_pass = hr_rpc_is_transient(status) || hr_status_code(status) == HR_CANCELLED;
+        if (!may_pass || hr_now() - began >= patience)
+            return hr_annotate(status, "cannot register with the dispatcher at %s", dispatcher);
+        if (!has_said && hr_now() - began >= HR_SECOND) {
+            hr_log(HR_LOG_INFO, "waiting for the dispatcher at %s", dispatcher);
+            has_said = true;
+        }
+        hr_status_free(status);
+    }
+    return hr_error(HR_CANCELLED, "the worker was stopped before it had registered");
+}
+
+static void interrupt(void *server) {
+    hr_worker *worker = server;
+    HR_LOCK(&worker->mutex);
+    worker->is_interrupted = true;
+    pthread_cond_broadcast(&worker->interrupted);
+    if (worker->context.dispatcher)
+        hr_rpc_channel_cancel(worker->context.dispatcher);
+}
+
+/* Whatever part of it is there, in an order that lets nothing use what has gone. */
+static void take_apart(hr_worker *worker, int64_t quiet_period) {
+    hr_worker_context *context = &worker->context;
+    if (worker->service.tasks)
+        hr_task_table_close(worker->service.tasks);
+    hr_heartbeat_free(HR_MOVE(worker->heartbeat));
+    struct timespec quiet = {quiet_period / HR_SECOND, quiet_period % HR_SECOND};
+    while (quiet_period > 0 && nanosleep(&quiet, &quiet) != 0)
+        continue;
+    if (worker->transfer_server)
+        hr_rpc_server_close(worker->transfer_server);
+    if (worker->server)
+        hr_rpc_server_close(worker->server);
+    hr_pool_free(context->engine.pool);
+    hr_rpc_server_free(HR_MOVE(worker->transfer_server));
+    hr_rpc_server_free(HR_MOVE(worker->server));
+    hr_task_table_free(HR_MOVE(worker->service.tasks));
+    hr_timer_loop_free(context->timers);
+
+    HR_LOCK(&worker->mutex);
+    hr_rpc_channel_free(context->dispatcher);
+    hr_rpc_client_free(context->engine.rpc);
+    hr_client_unref(context->engine.device);
+    hr_memory_free(context->engine.memory);
+    hr_fs_free(context->engine.fs);
+    free(context->address);
+    *context = (hr_worker_context){0};
+}
+
+static void set_up(hr_worker *worker, bool is_up) {
+    HR_LOCK(&worker->mutex);
+    worker->is_up = is_up;
+}
+
+static hr_status start(void *server, int *port) {
+    hr_worker *worker = server;
+    hr_status status = assemble(worker);
+    if (!status)
+        status = register_with_dispatcher(worker);
+    if (!status)
+        status = hr_heartbeat_start(worker->heartbeat);
+    if (status) {
+        take_apart(worker, 0);
+        return status;
+    }
+    *port = hr_rpc_server_port(worker->server);
+    set_up(worker, true);
+    hr_log(HR_LOG_INFO, "worker %s has registered with the dispatcher at %s",
+           worker->context.address, worker->config->dispatcher_address);
+    return HR_OK;
+}
+
+static void stop(void *server) {
+    hr_worker *worker = server;
+    set_up(worker, false);
+    /* Tasks go first, or the loss of the channel would seem to them a failure of their own. */
+    hr_task_table_close(worker->service.tasks);
+    interrupt(worker);
+    take_apart(worker, hr_milliseconds(worker->config->shutdown_quiet_period_ms));
+}
+
+static const hr_lifecycle_hooks hooks = {start, interrupt, stop};
+
+hr_status hr_worker_new(const void *config, size_t config_size, hr_worker **out) {
+    HR_AUTO_FREE hr_worker *worker = NULL;
+    HR_TRY(HR_NEW(worker));
+    HR_TRY(hr_worker_config_load((hr_string){config, config_size}, &worker->config));
+    hr_lifecycle_init(&worker->lifecycle, &hooks, worker);
+    pthread_mutex_init(&worker->mutex, NULL);
+    pthread_cond_init(&worker->interrupted, NULL);
+    *out = HR_MOVE(worker);
+    return HR_OK;
+}
+
+hr_status hr_worker_start(hr_worker *worker) {
+    return hr_lifecycle_start(&worker->lifecycle);
+}
+
+/* Under the mutex. */
+static size_t count_undrained(hr_worker *worker) {
+    HR_SCOPED(hr_task_list) tasks = {0};
+    hr_log_failure(hr_task_table_list(worker->service.tasks, &tasks), "cannot drain");
+    size_t count = 0;
+    HR_FOR_EACH (task, &tasks)
+        count += !hr_task_drain(*task);
+    return count;
+}
+
+void hr_worker_drain(hr_worker *worker) {
+    int64_t timeout = hr_milliseconds(worker->config->drain_timeout_ms);
+    int64_t deadline = hr_now() + timeout;
+    HR_LOCK(&worker->mutex);
+    if (!worker->is_up || timeout == 0)
+        return;
+    worker->context.draining = true;
+    hr_heartbeat_hurry(worker->heartbeat);
+    size_t undrained = count_undrained(worker);
+    if (undrained > 0)
+        hr_log(HR_LOG_INFO, "draining: waiting for the readers of %zu task(s)", undrained);
+    while (undrained > 0 && hr_now() < deadline &&
+           pause_until(worker, hr_now() + DRAIN_CHECK_INTERVAL) && worker->is_up)
+        undrained = count_undrained(worker);
+    if (undrained > 0)
+        hr_log(HR_LOG_WARNING, "the drain ended before %zu task(s) had been read", undrained);
+}
+
+void hr_worker_stop(hr_worker *worker) {
+    hr_lifecycle_stop(&worker->lifecycle);
+}
+
+void hr_worker_join(hr_worker *worker) {
+    hr_lifecycle_join(&worker->lifecycle);
+}
+
+int hr_worker_bound_port(hr_worker *worker) {
+    return hr_lifecycle_port(&worker->lifecycle);
+}
+
+size_t hr_worker_num_tasks(hr_worker *worker) {
+    HR_LOCK(&worker->mutex);
+    return worker->is_up ? hr_task_table_count(worker->service.tasks) : 0;
+}
+
+void hr_worker_free(hr_worker *worker) {
+    if (!worker)
+        return;
+    hr_lifecycle_clear(&worker->lifecycle);
+    pthread_cond_destroy(&worker->interrupted);
+    pthread_mutex_destroy(&worker->mutex);
+    hr_message_free(worker->config);
+    free(worker);
+}
