@@ -3,10 +3,8 @@ test_main = static_library('hr_test_main', 'main.c', dependencies: [check, commo
 
 # Each folder adds its tests, by their path without ".c", with what they link against.
 unit_tests = {}
+subdir('api')
 subdir('common')
-if is_variable('libheadrace')
-  subdir('api')
-endif
 subdir('device')
 
 foreach path, needs : unit_tests
