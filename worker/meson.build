@@ -24,6 +24,7 @@ worker_sources = files(
   'engine/pipeline.c',
   'heartbeat.c',
   'rewrite/compression.c',
+  'rewrite/sharding.c',
   'service.c',
   'splits/leases.c',
   'splits/one_by_one.c',

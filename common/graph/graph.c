@@ -102,14 +102,19 @@ static hr_status resolve_inputs(const scope *names, hr_node *node) {
     return HR_OK;
 }
 
+hr_status hr_function_add_node(hr_function *function, const Tf__NodeDef *def, hr_node **out) {
+    HR_TRY(HR_VECTOR_RESERVE(&function->nodes, 1));
+    hr_node *node;
+    HR_TRY(HR_NEW(node));
+    *node = (hr_node){.name = def->name, .op = def->op, .def = def, .graph = function->graph};
+    *out = function->nodes.items[function->nodes.count++] = node;
+    return HR_OK;
+}
+
 static hr_status add_nodes(hr_function *function, Tf__NodeDef **defs, size_t count, scope *names) {
-    HR_TRY(HR_VECTOR_RESERVE(&function->nodes, count));
     for (size_t i = 0; i < count; i++) {
         hr_node *node;
-        HR_TRY(HR_NEW(node));
-        *node = (hr_node){
-            .name = defs[i]->name, .op = defs[i]->op, .def = defs[i], .graph = function->graph};
-        function->nodes.items[function->nodes.count++] = node;
+        HR_TRY(hr_function_add_node(function, defs[i], &node));
         HR_REQUIRE(!hr_map_get(&names->nodes, hr_string_of(node->name)),
                    "two nodes are called '%s'", node->name);
         HR_TRY(hr_map_put(&names->nodes, hr_string_of(node->name), node));

@@ -73,5 +73,9 @@ static inline hr_node *hr_node_input(const hr_node *node, size_t index) {
     return index < node->inputs.count ? node->inputs.items[index].node : NULL;
 }
 
+/* Adds a node without edges, whatever `def` lists. `def` outlives the graph. */
+HR_MUST_USE hr_status hr_function_add_node(hr_function *function, const Tf__NodeDef *def,
+                                           hr_node **out);
+
 /* Puts the nodes back in order and renumbers them, after edges have been changed. */
 HR_MUST_USE hr_status hr_function_sort(hr_function *function);

@@ -1,6 +1,7 @@
 /* Take, skip and shard: each keeps the elements at some evenly spaced positions. */
 #include "common/base/macros.h"
 #include "worker/engine/dataset_op.h"
+#include "worker/rewrite/sharding.h"
 
 /* The count that a ShardDataset has until the service fills it in. */
 #define SHARD_HINT (-1)
@@ -136,22 +137,34 @@ static hr_status make_skip(hr_op_call *call) {
     return make_selection(call, (uint64_t)count, 1, count < 0 ? 0 : UINT64_MAX, 0);
 }
 
+static hr_status shard(hr_op_call *call, int64_t count, int64_t index, bool non_empty) {
+    HR_REQUIRE(count > 0, "num_shards must be positive, but is %jd", count);
+    HR_REQUIRE(index >= 0 && index < count, "there is no shard %jd of %jd", index, count);
+    return make_selection(call, (uint64_t)index, (uint64_t)count, UINT64_MAX,
+                          non_empty ? (uint64_t)count : 0);
+}
+
+static hr_status make_worker_shard(hr_op_call *call) {
+    const hr_pipeline *pipeline = hr_dataset_node_of(call)->pipeline;
+    return shard(call, pipeline->shard_count, pipeline->shard_index, true);
+}
+
 static hr_status make_shard(hr_op_call *call) {
+    const hr_dataset_node *node = hr_dataset_node_of(call);
     int64_t count, index;
     HR_TRY(hr_tensor_get_int(call->inputs[1], "num_shards", &count));
     HR_TRY(hr_tensor_get_int(call->inputs[2], "index", &index));
-    if (count == SHARD_HINT)
-        return make_selection(call, 0, 0, UINT64_MAX, 0);
-    HR_REQUIRE(count > 0, "num_shards must be positive, but is %jd", count);
-    HR_REQUIRE(index >= 0 && index < count, "there is no shard %jd of %jd", index, count);
-    bool non_empty = hr_attr_bool(hr_dataset_node_of(call)->node, "require_non_empty", false);
-    return make_selection(call, (uint64_t)index, (uint64_t)count, UINT64_MAX,
-                          non_empty ? (uint64_t)count : 0);
+    if (count != SHARD_HINT)
+        return shard(call, count, index, hr_attr_bool(node->node, "require_non_empty", false));
+    if (node->pipeline->fills_in_hints)
+        return make_worker_shard(call);
+    return make_selection(call, 0, 0, UINT64_MAX, 0);
 }
 
 const hr_op_def hr_selecting_dataset_ops[] = {
     HR_DATASET_OP("TakeDataset", 2, make_take, NULL),
     HR_DATASET_OP("SkipDataset", 2, make_skip, NULL),
     HR_DATASET_OP("ShardDataset", 3, make_shard, NULL),
+    HR_DATASET_OP(HR_WORKER_SHARD_OP, 1, make_worker_shard, NULL),
     {0},
 };

@@ -28,6 +28,9 @@ typedef struct {
      * reader of the pipeline raises this only while it has to wait. */
     atomic_size_t width;
     bool deterministic; /* for the stages that leave it to the options */
+    /* The worker's share under static sharding; a count of 0 otherwise. Set before planning. */
+    int64_t shard_count, shard_index;
+    bool fills_in_hints; /* whether that share also goes to the graph's own SHARD_HINTs */
     hr_executable *plan;
     hr_dataset *dataset;
     hr_iterator *iterator;

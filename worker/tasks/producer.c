@@ -6,6 +6,7 @@
 #include "proto/dispatcher.pb-c.h"
 #include "worker/engine/dataset.h"
 #include "worker/rewrite/compression.h"
+#include "worker/rewrite/sharding.h"
 #include "worker/splits/one_by_one.h"
 
 void hr_producer_init(hr_producer *producer, const hr_worker_context *worker,
@@ -59,6 +60,21 @@ static hr_status settle_compression(hr_producer *producer, hr_graph *graph) {
     return HR_OK;
 }
 
+static hr_status shard_statically(hr_producer *producer, hr_graph *graph,
+                                  Tf__ShardingPolicy policy) {
+    hr_pipeline *pipeline = &producer->pipeline;
+    pipeline->shard_count = producer->task->num_workers;
+    pipeline->shard_index = producer->task->worker_index;
+    pipeline->fills_in_hints = policy == TF__SHARDING_POLICY__HINT;
+    bool has_all_files = policy == TF__SHARDING_POLICY__FILE && pipeline->shard_count == 1;
+    if (pipeline->fills_in_hints || has_all_files || graph->main.results.count != 1)
+        return HR_OK;
+    /* Other workers' elements need not be compressed. */
+    hr_edge *compression = hr_find_compression(graph);
+    return hr_shard_graph(
+        graph, compression ? compression->node->inputs.items : graph->main.results.items, policy);
+}
+
 static hr_status make_splits(hr_producer *producer) {
     const Tf__TaskDef *task = producer->task;
     size_t source_count = producer->pipeline.dataset->source_count;
@@ -82,7 +98,7 @@ hr_status hr_producer_open(hr_producer *producer) {
     HR_TRY(load_graph(producer, &graph));
     HR_TRY(settle_compression(producer, graph));
     if (policy != TF__SHARDING_POLICY__OFF && policy != TF__SHARDING_POLICY__DYNAMIC)
-        return hr_error(HR_UNIMPLEMENTED, "static sharding is not supported");
+        HR_TRY(shard_statically(producer, graph, policy));
     HR_TRY(hr_pipeline_plan(&producer->pipeline, graph));
     producer->elements.arity = producer->pipeline.dataset->arity;
     if (policy == TF__SHARDING_POLICY__DYNAMIC)
