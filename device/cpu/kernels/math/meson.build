@@ -12,7 +12,9 @@ device_sources += files(
 )
 
 # GCC turns a choice between floats into a blend only if it need not keep their exception flags.
-math_loop_args = ['-O3', '-fno-trapping-math']
+math_loop_args = ['-fno-trapping-math']
+# Under a sanitizer no loop vectorises, and trying takes minutes.
+math_loop_args += get_option('b_sanitize') == 'none' ? '-O3' : '-Og'
 # A second, narrower vector loop after each of several hundred would double the time to compile.
 if cc.get_id() == 'gcc'
   math_loop_args += '--param=vect-epilogues-nomask=0'
