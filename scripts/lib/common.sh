@@ -78,7 +78,7 @@ build_in() {
     if [[ -f $folder/build.ninja ]]; then
         step=(configure "$folder")
     fi
-    if ! log=$(meson "${step[@]}" "$@" 2>&1); then
+    if ! log=$(meson "${step[@]}" "$@" 2>&1 && ninja -C "$folder" build.ninja 2>&1); then
         printf '%s\n' "$log" >&2
         return 1
     fi
