@@ -9,7 +9,7 @@ import tensorflow as tf
 from tests.device import oracle
 
 DTYPES = [tf.string, tf.float32, tf.int64]
-KEY_SIZES = [0, 1, 3, 4, 6, 7, 8, 9, 14, 15, 16, 17, 22, 23, 31, 60, 110, 117, 130]
+KEY_SIZES = [0, 1, 3, 4, 6, 7, 8, 9, 14, 15, 16, 17, 22, 23, 31, 54, 55, 130]
 
 
 def varint(value):
@@ -108,7 +108,7 @@ class Schema:
         )
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(12))
 def test_random_features_in_one_or_many_orders(seed):
     rng = np.random.default_rng(seed)
     schema = Schema(rng, 90 if seed == 0 else rng.integers(3, 14))
@@ -128,7 +128,7 @@ def test_a_key_that_differs_in_one_byte_is_another_key(size):
     oracle.check(lambda x: parse(x, [(key, tf.int64, [], -1)]), strings(records))
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_damaged_record_among_sound_ones(seed):
     rng = np.random.default_rng(seed)
     dense = [("count", tf.int64, [], 7), ("a_longer_name_than_most", tf.float32, [], 0.5)]

@@ -41,8 +41,8 @@ static hr_status store_absent(const hr_example_batch *batch, const hr_feature *f
     return HR_OK;
 }
 
-hr_status hr_example_store(const hr_example_batch *batch, const hr_feature *feature, int64_t row,
-                           hr_string bytes) {
+__attribute__((noinline)) static hr_status
+store_list(const hr_example_batch *batch, const hr_feature *feature, int64_t row, hr_string bytes) {
     if (bytes.size == 0)
         return store_absent(batch, feature, row);
     hr_dtype dtype = hr_example_feature_dtype(bytes);
@@ -65,6 +65,16 @@ hr_status hr_example_store(const hr_example_batch *batch, const hr_feature *feat
     if (!hr_example_list_decode(varints, dtype, &list, fixed_row(batch, feature, row)))
         return hr_example_damaged(batch, feature, row);
     return HR_OK;
+}
+
+hr_status hr_example_store(const hr_example_batch *batch, const hr_feature *feature, int64_t row,
+                           hr_string bytes) {
+    if (hr_example_is_short(feature, bytes) &&
+        hr_short_store(feature->dtype,
+                       (hr_string){bytes.data + HR_LIST_HEADER, bytes.size - HR_LIST_HEADER},
+                       batch->columns[feature->index].values, row))
+        return HR_OK;
+    return store_list(batch, feature, row, bytes);
 }
 
 /* Of entries with one key, the last counts. As in TensorFlow, one without a list hides an earlier

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "device/cpu/kernels/parse/example_spec.h"
-#include "device/cpu/kernels/parse/example_wire.h"
 
 /* Where one feature goes. Writing a row again replaces it. */
 typedef struct {
@@ -22,6 +21,18 @@ typedef struct {
     int64_t rows;
     bool scalar; /* the outputs have no dimension for the rows */
 } hr_example_batch;
+
+enum {
+    HR_LIST_HEADER = 4 /* of a short list: its tag and size, and those of its first field */
+};
+
+/* Whether the feature is one value, and `bytes` a short list of its dtype that has one field. */
+static inline bool hr_example_is_short(const hr_feature *feature, hr_string bytes) {
+    size_t size = bytes.size - HR_LIST_HEADER;
+    return feature->kind == HR_FEATURE_FIXED && feature->stride == 1 && size < 0x7e &&
+           hr_load32(bytes.data) == ((size_t)hr_example_list_tag(feature->dtype) | (size + 2) << 8 |
+                                     HR_FIRST_FIELD << 16 | size << 24);
+}
 
 HR_MUST_USE hr_status hr_example_parse_row(const hr_example_batch *batch, int64_t row);
 

@@ -3,16 +3,10 @@
 #include "common/base/alloc.h"
 
 enum {
-    GROUP = 32,      /* records that are parsed side by side */
+    GROUP = HR_MAX_LANES,
     MAX_LAYOUTS = 8, /* interleaved files may each have their own */
     MIN_ROWS = 4,    /* fewer do not repay the learning */
-    MAX_ENTRIES = 1 << 16,
-    /* An entry of one short value is these bytes, with n the size of the value:
-     *     tag, size + n, tag, key's size, key, tag, 4 + n, tag, 2 + n, tag, n, value */
-    BEFORE_KEY = 4,
-    AFTER_KEY = 6,
-    MAX_SHORT_ENTRY = 2 + 0x7f,
-    WORDS = 3,
+    MAX_ENTRIES = 1 << 14,
 };
 
 typedef enum {
@@ -21,17 +15,11 @@ typedef enum {
     STEP_SHORT,
 } step_kind;
 
-/* The 8 bytes at `offset` of a short entry are base + n * growth. */
-typedef struct {
-    size_t offset;
-    uint64_t base, growth;
-} header_word;
-
 typedef struct {
     step_kind kind;
     const hr_feature *feature; /* NULL for an entry that is not asked for */
     hr_string key;
-    header_word words[WORDS]; /* the first two and the last; a long key has more between them */
+    hr_short_entry header; /* for STEP_SHORT */
 } step;
 
 typedef HR_VECTOR(step) layout;
@@ -40,17 +28,6 @@ typedef struct {
     layout items[MAX_LAYOUTS];
     size_t count;
 } layout_set;
-
-typedef struct {
-    hr_reader entries;
-    int64_t row;
-} lane;
-
-/* The records that have followed a layout so far. */
-typedef struct {
-    lane items[GROUP];
-    size_t count;
-} lane_set;
 
 /* Bit i is row i of a group. */
 typedef uint32_t row_mask;
@@ -69,28 +46,6 @@ static bool open_record(hr_string record, hr_reader *entries) {
 
 /* Learning. */
 
-static bool is_short(const hr_feature *feature, const hr_example_entry *entry, size_t entry_size) {
-    return feature && feature->kind == HR_FEATURE_FIXED && feature->stride == 1 &&
-           entry_size <= MAX_SHORT_ENTRY && entry->feature.size >= 4 &&
-           entry->feature.data[2] == HR_FIRST_FIELD && entry->key.data < entry->feature.data &&
-           hr_example_feature_dtype(entry->feature) == feature->dtype;
-}
-
-static void describe_header(step *next, char list_tag) {
-    size_t key_size = next->key.size, size = BEFORE_KEY + key_size + AFTER_KEY;
-    char base[MAX_SHORT_ENTRY] = {HR_FIRST_FIELD, (char)(size - 2), HR_FIRST_FIELD, (char)key_size};
-    char growth[MAX_SHORT_ENTRY] = {0, 1};
-    hr_copy_bytes(base + BEFORE_KEY, next->key.data, key_size);
-    memcpy(base + size - AFTER_KEY, (char[]){HR_SECOND_FIELD, 4, list_tag, 2, HR_FIRST_FIELD, 0},
-           AFTER_KEY);
-    memcpy(growth + size - AFTER_KEY, (char[]){0, 1, 0, 1, 0, 1}, AFTER_KEY);
-    for (size_t i = 0; i < WORDS; i++) {
-        size_t offset = i == WORDS - 1 ? size - 8 : HR_MIN(8 * i, size - 8);
-        next->words[i] =
-            (header_word){offset, hr_load64(base + offset), hr_load64(growth + offset)};
-    }
-}
-
 /* Appends a step for each entry, and marks the features that they hold as found. */
 static bool learn_entries(const hr_example_batch *batch, hr_reader entries, layout *steps) {
     while (entries.at != entries.end) {
@@ -104,10 +59,10 @@ static bool learn_entries(const hr_example_batch *batch, hr_reader entries, layo
             if (found->size > 0)
                 return false;
             *found = (hr_string){start, (size_t)(entries.at - start)};
-            if (is_short(next.feature, &entry, found->size)) {
+            if (hr_example_is_short(next.feature, entry.feature) &&
+                entry.key.data < entry.feature.data && found->size <= HR_SHORT_MAX_ENTRY &&
+                hr_short_entry_describe(entry.key, next.feature->dtype, &next.header))
                 next.kind = STEP_SHORT;
-                describe_header(&next, entry.feature.data[0]);
-            }
         }
         steps->items[steps->count++] = next;
     }
@@ -144,68 +99,7 @@ static hr_status learn(const hr_example_batch *batch, int64_t row, layout *steps
 
 /* Applying. */
 
-/* The varint that fills the `size` bytes before `end`; 8 bytes there can be read. */
-static inline bool read_varint(const char *end, size_t size, int64_t *out) {
-    if (HR_UNLIKELY(size - 1 >= 8)) {
-        const char *at = end - size;
-        return hr_varint_read(&at, end, (uint64_t *)out) && at == end;
-    }
-    unsigned spare = (unsigned)(-8 * size) & 63;
-    uint64_t word = hr_load64(end - 8) >> spare, more = word & 0x8080808080808080;
-    word ^= more;
-    word -= (word & 0xff00ff00ff00ff00) >> 1;
-    word = (word & 0x0000ffff0000ffff) | (word & 0xffff0000ffff0000) >> 2;
-    *out = (int64_t)((word & 0xffffffff) | (word >> 32) << 28);
-    return more == (uint64_t)0x0080808080808080 >> spare;
-}
-
-static inline uint64_t mismatch(header_word word, const char *entry, size_t value_size) {
-    return hr_load64(entry + word.offset) ^ (word.base + value_size * word.growth);
-}
-
-/* Reads nothing outside the entry. Inlined once for each dtype. */
-__attribute__((always_inline)) static inline bool take_short(const step *expected, hr_dtype dtype,
-                                                             char *values, lane *record) {
-    const char *entry = record->entries.at;
-    size_t header_size = BEFORE_KEY + expected->key.size + AFTER_KEY;
-    size_t left = hr_reader_left(&record->entries);
-    if (left < header_size)
-        return false;
-    size_t size = dtype == HR_FLOAT32 ? sizeof(float) : (uint8_t)entry[header_size - 1];
-    if (header_size + size > HR_MIN(left, MAX_SHORT_ENTRY) ||
-        (mismatch(expected->words[0], entry, size) | mismatch(expected->words[1], entry, size) |
-         mismatch(expected->words[2], entry, size)))
-        return false;
-    for (size_t offset = 16; HR_UNLIKELY(offset + 8 < header_size); offset += 8) {
-        size_t from = HR_MIN(offset - BEFORE_KEY, expected->key.size - 8);
-        if (hr_load64(entry + BEFORE_KEY + from) != hr_load64(expected->key.data + from))
-            return false;
-    }
-
-    const char *value = entry + header_size;
-    record->entries.at = value + size;
-    if (dtype == HR_INT64)
-        return read_varint(value + size, size, (int64_t *)(void *)values + record->row);
-    if (dtype == HR_FLOAT32)
-        memcpy(values + (size_t)record->row * sizeof(float), value, sizeof(float));
-    else
-        ((hr_string *)(void *)values)[record->row] = (hr_string){value, size};
-    return true;
-}
-
-__attribute__((always_inline)) static inline void
-take_short_in_lanes(step expected, hr_dtype dtype, char *values, lane_set *lanes) {
-    lane *end = lanes->items + lanes->count;
-    for (lane *record = lanes->items; record < end;) {
-        if (HR_LIKELY(take_short(&expected, dtype, values, record)))
-            record++;
-        else
-            *record = *--end;
-    }
-    lanes->count = (size_t)(end - lanes->items);
-}
-
-static bool take_any(const hr_example_batch *batch, const step *expected, lane *record) {
+static bool take_any(const hr_example_batch *batch, const step *expected, hr_lane *record) {
     hr_example_entry entry = {0};
     if (expected->kind == STEP_ANY && (!hr_example_take_entry(&record->entries, &entry) ||
                                        !hr_string_equal(entry.key, expected->key)))
@@ -220,29 +114,24 @@ static bool take_any(const hr_example_batch *batch, const step *expected, lane *
     return false;
 }
 
-static void take_step(const hr_example_batch *batch, const step *expected, lane_set *lanes) {
-    if (expected->kind != STEP_SHORT) {
-        for (size_t i = lanes->count; i-- > 0;)
-            if (!take_any(batch, expected, &lanes->items[i]))
-                lanes->items[i] = lanes->items[--lanes->count];
+static void take_step(const hr_example_batch *batch, const step *expected, hr_lanes *lanes) {
+    if (expected->kind == STEP_SHORT) {
+        batch->spec->take_short(&expected->header, batch->columns[expected->feature->index].values,
+                                lanes);
         return;
     }
-    char *values = batch->columns[expected->feature->index].values;
-    if (expected->feature->dtype == HR_INT64)
-        take_short_in_lanes(*expected, HR_INT64, values, lanes);
-    else if (expected->feature->dtype == HR_FLOAT32)
-        take_short_in_lanes(*expected, HR_FLOAT32, values, lanes);
-    else
-        take_short_in_lanes(*expected, HR_STRING, values, lanes);
+    for (size_t i = lanes->count; i-- > 0;)
+        if (!take_any(batch, expected, &lanes->items[i]))
+            lanes->items[i] = lanes->items[--lanes->count];
 }
 
 /* Returns the rows that follow the layout, which are now parsed. */
 static row_mask apply(const hr_example_batch *batch, const layout *steps, int64_t first,
                       row_mask rows) {
-    lane_set lanes;
+    hr_lanes lanes;
     lanes.count = 0;
     for (; rows && steps->count > 0; rows &= rows - 1) {
-        lane *next = &lanes.items[lanes.count];
+        hr_lane *next = &lanes.items[lanes.count];
         next->row = first + __builtin_ctz(rows);
         lanes.count += open_record(batch->records[next->row], &next->entries);
     }

@@ -69,6 +69,7 @@ hr_status hr_example_spec_init(hr_example_spec *spec, const hr_node *node,
     const Tf__AttrValue__ListValue *dense = hr_attr_list(node, "Tdense");
     const Tf__AttrValue__ListValue *ragged = hr_attr_list(node, "ragged_value_types");
     spec->varints = hr_varint_kernels_for(hr_simd_detect());
+    spec->take_short = hr_short_take_for(hr_simd_detect());
     spec->sparse_count = sparse->n_type;
     spec->dense_count = dense->n_type;
     spec->ragged_count = ragged->n_type;

@@ -3,7 +3,7 @@
 
 #include "common/base/unaligned.h"
 #include "common/graph/attr.h"
-#include "device/cpu/kernels/parse/varints.h"
+#include "device/cpu/kernels/parse/short_entry.h"
 
 typedef enum {
     HR_FEATURE_FIXED,
@@ -35,6 +35,7 @@ typedef struct {
     const hr_feature **table; /* open addressing; at most a quarter full */
     unsigned table_bits;
     hr_varint_kernels varints;
+    hr_short_take_fn *take_short;
 } hr_example_spec;
 
 /* `keys` are the node's sparse, dense and ragged keys, which must outlive the spec. It starts

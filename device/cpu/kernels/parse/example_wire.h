@@ -115,6 +115,12 @@ static inline hr_dtype hr_example_feature_dtype(hr_string feature) {
     }
 }
 
+static inline char hr_example_list_tag(hr_dtype dtype) {
+    if (dtype == HR_STRING)
+        return HR_FIRST_FIELD;
+    return (char)(dtype == HR_FLOAT32 ? HR_SECOND_FIELD : HR_THIRD_FIELD);
+}
+
 /* `dtype` is the feature's own. */
 bool hr_example_list_open(const hr_varint_kernels *varints, hr_dtype dtype, hr_string feature,
                           hr_example_list *out);

@@ -9,6 +9,7 @@ device_sources += files(
   'example_wire.c',
   'number.c',
   'raw.c',
+  'short_entry.c',
   'varints.c',
 )
-device_avx2_sources += files('csv_split_avx2.c', 'varints_avx2.c')
+device_avx2_sources += files('csv_split_avx2.c', 'short_entry_avx2.c', 'varints_avx2.c')
