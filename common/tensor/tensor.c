@@ -65,6 +65,14 @@ hr_status hr_tensor_view(const hr_tensor *tensor, int64_t first, const hr_shape 
     return HR_OK;
 }
 
+void hr_tensor_rows(const hr_tensor *tensor, int64_t first, int64_t count, hr_tensor *out) {
+    int64_t row_size = hr_shape_product(&tensor->shape, 1, tensor->shape.rank);
+    const char *data = hr_tensor_data(tensor);
+    make_view(tensor->dtype, &tensor->shape, count * row_size,
+              data + (size_t)(first * row_size) * hr_dtype_size(tensor->dtype), tensor->owner, out);
+    out->shape.dims[0] = count;
+}
+
 hr_status hr_tensor_row(const hr_tensor *tensor, int64_t index, hr_tensor *out) {
     HR_REQUIRE(tensor->shape.rank > 0 && index >= 0 && index < tensor->shape.dims[0],
                "a tensor of shape %s has no row %jd", hr_shape_text(&tensor->shape).chars, index);

@@ -105,6 +105,9 @@ HR_MUST_USE hr_status hr_tensor_wrap(hr_dtype dtype, const hr_shape *shape, cons
 HR_MUST_USE hr_status hr_tensor_view(const hr_tensor *tensor, int64_t first, const hr_shape *shape,
                                      hr_tensor *out);
 
+/* A view of tensor[first:first + count], for a caller that has checked that the rows are there. */
+void hr_tensor_rows(const hr_tensor *tensor, int64_t first, int64_t count, hr_tensor *out);
+
 /* A view of tensor[index]. */
 HR_MUST_USE hr_status hr_tensor_row(const hr_tensor *tensor, int64_t index, hr_tensor *out);
 
