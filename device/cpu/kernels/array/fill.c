@@ -22,6 +22,8 @@ static hr_status run_zeros_like(hr_op_call *call) {
 }
 
 static hr_tensor one_of(hr_dtype dtype) {
+    static const float floats[] = {1, 0};
+    static const double doubles[] = {1, 0};
     switch (dtype) {
     case HR_FLOAT16:
         return hr_tensor_scalar(dtype, &(uint16_t){hr_float16_from_float(1)});
@@ -29,10 +31,10 @@ static hr_tensor one_of(hr_dtype dtype) {
         return hr_tensor_scalar(dtype, &(uint16_t){hr_bfloat16_from_float(1)});
     case HR_FLOAT32:
     case HR_COMPLEX64:
-        return hr_tensor_scalar(dtype, (float[]){1, 0});
+        return hr_tensor_scalar(dtype, floats);
     case HR_FLOAT64:
     case HR_COMPLEX128:
-        return hr_tensor_scalar(dtype, (double[]){1, 0});
+        return hr_tensor_scalar(dtype, doubles);
     default:
         return hr_tensor_scalar(dtype, &(uint64_t){1});
     }

@@ -106,15 +106,16 @@ static inline hr_status resolve_term(const term *slice, int axis, int64_t size, 
 }
 
 static hr_status take_rows(const hr_tensor *input, const term *rows, hr_tensor *out) {
-    hr_shape shape = input->shape;
-    int64_t first, row_size = hr_shape_product(&shape, 1, shape.rank);
-    HR_TRY(resolve_term(rows, 0, shape.dims[0], &first, &shape.dims[0]));
+    int64_t first, count;
+    HR_TRY(resolve_term(rows, 0, input->shape.dims[0], &first, &count));
+    hr_tensor_rows(input, first, count, out);
     if (rows->kind == TERM_INDEX)
-        hr_shape_remove(&shape, 0);
-    return hr_tensor_view(input, first * row_size, &shape, out);
+        hr_shape_remove(&out->shape, 0);
+    return HR_OK;
 }
 
-static hr_status take_any(hr_op_call *call, const subscript *slice) {
+/* Inlined, its large frame would be paid for by the short path too. */
+__attribute__((noinline)) static hr_status take_any(hr_op_call *call, const subscript *slice) {
     const hr_tensor *input = call->inputs[0];
     hr_walk walk;
     hr_walk_init(&walk, &input->shape);

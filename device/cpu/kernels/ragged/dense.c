@@ -108,7 +108,7 @@ static void copy_items(const densifier *dense, int axis, int64_t begin, int64_t 
     const hr_shape *shape = &dense->output->shape;
     int64_t count = HR_MIN(end - begin, shape->dims[axis]);
     int64_t stride = hr_shape_product(shape, axis + 1, shape->rank);
-    if (axis == dense->ragged_rank) {
+    if (axis >= dense->ragged_rank) {
         hr_copy_bytes(hr_mutable_element_at(dense->output, offset),
                       hr_element_at(dense->values, begin * stride),
                       (size_t)(count * stride) * hr_dtype_size(dense->values->dtype));

@@ -42,9 +42,8 @@ static hr_status encode_row(const hr_op_call *call, int64_t row, hr_variant **ou
         begin = base;
         end = hr_index_at(splits, end);
     }
-    hr_shape shape = values->shape;
-    shape.dims[0] = end - begin;
-    return hr_tensor_view(values, begin * hr_shape_product(&shape, 1, shape.rank), &shape, part);
+    hr_tensor_rows(values, begin, end - begin, part);
+    return HR_OK;
 }
 
 static hr_status encode_rows(hr_op_call *call) {
