@@ -6,6 +6,7 @@
     X(hr_branch_ops) \
     X(hr_loop_ops) \
     X(hr_table_ops) \
+    X(hr_table_file_ops) \
     X(hr_variable_ops) \
     X(hr_array_fill_ops) \
     X(hr_array_gather_ops) \

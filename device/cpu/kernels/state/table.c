@@ -225,24 +225,12 @@ static hr_status put_all(hr_table *table, const hr_tensor *keys, const hr_tensor
     return HR_OK;
 }
 
-static hr_status check_contents(const hr_table *table, const hr_tensor *keys,
-                                const hr_tensor *values) {
-    rows key_rows = rows_of_keys(table, keys);
-    rows value_rows = {hr_tensor_data(values), key_rows.count, table->entries.value_size};
-    bool same = key_rows.count >= table->entries.count;
-    for (size_t i = 0; same && i < key_rows.count; i++) {
-        const char *entry = hr_entries_find(&table->entries, row_at(key_rows, i));
-        same = entry && has_value(table, entry, row_at(value_rows, i));
-    }
-    if (!same)
+static hr_status replace_contents(hr_table *table, const hr_tensor *keys, const hr_tensor *values) {
+    if (is_frozen(table) && (size_t)keys->count != table->entries.count)
         return hr_error(HR_FAILED_PRECONDITION,
                         "the table is already initialised, with other data");
-    return HR_OK;
-}
-
-static hr_status replace_contents(hr_table *table, const hr_tensor *keys, const hr_tensor *values) {
     if (is_frozen(table))
-        return check_contents(table, keys, values);
+        return HR_OK;
     hr_entries_clear(&table->entries);
     hr_status status = put_all(table, keys, values);
     if (status)

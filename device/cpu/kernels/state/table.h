@@ -43,7 +43,7 @@ HR_MUST_USE hr_status hr_table_values_shape(const hr_table *table, const hr_tens
 HR_MUST_USE hr_status hr_table_find(hr_table *table, const hr_tensor *keys,
                                     const hr_tensor *fallback, hr_tensor *values);
 
-/* Replaces the contents. A static table that is full only checks that they are the same. */
+/* Replaces the contents. As in TensorFlow, a static table that is full only checks the count. */
 HR_MUST_USE hr_status hr_table_import(hr_table *table, const hr_tensor *keys,
                                       const hr_tensor *values);
 
