@@ -17,8 +17,10 @@ typedef struct {
     const hr_program *program;
     const hr_schedule *schedule;
     const hr_run_context *context;
-    const hr_tensor *const *borrowed; /* the arguments are either here... */
-    hr_tensor *taken;                 /* ...or here */
+    union {
+        const hr_tensor *const *borrowed;
+        hr_tensor *taken;
+    } arguments; /* as the schedule says */
     hr_tensor *results;
 } execution;
 
@@ -59,10 +61,10 @@ static hr_status run_steps(const execution *run, hr_tensor *slots, const hr_tens
 static void fill_frame(const execution *run, hr_tensor *slots) {
     size_t argument_count = run->program->argument_count;
     for (size_t i = 0; i < argument_count; i++) {
-        if (run->taken)
-            hr_tensor_move(&slots[i], &run->taken[i]);
+        if (run->schedule->borrowed_count > 0)
+            slots[i] = *run->arguments.borrowed[i];
         else
-            slots[i] = *run->borrowed[i];
+            hr_tensor_move(&slots[i], &run->arguments.taken[i]);
     }
     for (size_t i = argument_count, count = run->schedule->slot_count; i < count; i++) {
         slots[i].owner = NULL;
@@ -113,13 +115,15 @@ static hr_status start(const execution *run) {
 static hr_status execute(const hr_executable *base, const hr_run_context *context,
                          const hr_tensor *const *arguments, hr_tensor *results) {
     const cpu_executable *self = (const cpu_executable *)base;
-    return start(&(execution){&self->program, &self->borrowing, context, arguments, NULL, results});
+    return start(
+        &(execution){&self->program, &self->borrowing, context, {.borrowed = arguments}, results});
 }
 
 static hr_status execute_taking(const hr_executable *base, const hr_run_context *context,
                                 hr_tensor *arguments, hr_tensor *results) {
     const cpu_executable *self = (const cpu_executable *)base;
-    return start(&(execution){&self->program, &self->taking, context, NULL, arguments, results});
+    return start(
+        &(execution){&self->program, &self->taking, context, {.taken = arguments}, results});
 }
 
 static void destroy(hr_object *object) {

@@ -83,7 +83,7 @@ static hr_status set_element(const file_format *format, hr_string line, int64_t 
         *(uint64_t *)element = index + (uint64_t)format->offset;
         return HR_OK;
     }
-    hr_string field;
+    hr_string field = {0};
     HR_TRY(find_field(line, format->delimiter, column, &field));
     if (tensor->dtype == HR_STRING)
         return hr_tensor_set_string(tensor, (int64_t)index, field);
