@@ -83,6 +83,7 @@ hr_status hr_tensor_row(const hr_tensor *tensor, int64_t index, hr_tensor *out) 
 
 hr_status hr_tensor_new_string(hr_tensor *tensor, int64_t index, size_t size, char **bytes) {
     HR_TRY(hr_block_extend(hr_block_cast(tensor->owner), size, bytes));
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a tensor with an element has bytes */
     ((hr_string *)tensor->outside)[index] = (hr_string){*bytes, size};
     return HR_OK;
 }

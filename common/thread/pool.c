@@ -48,6 +48,7 @@ static void enqueue(hr_pool *pool, hr_job *job) {
 }
 
 static void dequeue(hr_pool *pool, hr_job *job) {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the queue is a ring */
     job->previous->next = job->next;
     job->next->previous = job->previous;
     job->previous = job->next = NULL;
@@ -79,6 +80,7 @@ static hr_job *next_to_run(hr_pool *pool) {
     hr_job *job = pool->queue.next;
     if (job->run && !pool->idle)
         hr_log_failure(add_idle_thread(pool), "work has to wait");
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the queue is a ring */
     while (job->run && !pool->idle)
         job = job->next;
     return job;
