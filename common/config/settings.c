@@ -110,9 +110,10 @@ const hr_setting hr_settings[] = {
      .meaning = "How elements travel. There is only one way.", .fallback = "grpc",
      .only_fallback = true},
     {"data_transfer_address", HR_WORKER_ROLE, .operand = "HOST:PORT",
-     .meaning = "Has no effect: as in TensorFlow, grpc transfers use the worker's own address."},
+     .meaning = "Where clients fetch elements. %dts_port% stands for the port that serves them.",
+     .fallback_note = "the worker's address"},
     {"data_transfer_port", HR_WORKER_ROLE, .operand = "PORT",
-     .meaning = "Has no effect: as in TensorFlow, grpc transfers use the worker's own port.",
+     .meaning = "A second port, on which the worker serves elements too.", .fallback_note = "none",
      .highest = UINT16_MAX},
     {0},
 };
