@@ -24,6 +24,11 @@ hr_answer hr_answer_make(hr_rpc_call *call, hr_status status, const void *respon
     return (hr_answer){call, .response = packed};
 }
 
+void hr_answer_overrule(hr_answer *answer, hr_status failure) {
+    hr_status_free(answer->failure);
+    answer->failure = answer->call ? hr_status_copy(failure) : HR_OK;
+}
+
 void hr_answer_send(hr_answer *answer) {
     struct hr_packed_response *packed = answer->response;
     if (answer->failure) {

@@ -13,5 +13,8 @@ typedef struct {
 /* Consumes the status. Copies the response if that is OK. */
 hr_answer hr_answer_make(hr_rpc_call *call, hr_status status, const void *response);
 
+/* Makes it a copy of `failure` instead. Accepts no answer. */
+void hr_answer_overrule(hr_answer *answer, hr_status failure);
+
 /* Leaves no answer, and accepts it. */
 void hr_answer_send(hr_answer *answer);

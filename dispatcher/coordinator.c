@@ -2,6 +2,7 @@
 
 #include "common/system/clock.h"
 #include "dispatcher/courier.h"
+#include "dispatcher/work_dir.h"
 
 /* All that one visit to the state has to tell the world. */
 typedef struct {
@@ -10,16 +11,24 @@ typedef struct {
     bool answer_awaits_tasks;
 } outcome;
 
+typedef HR_VECTOR(outcome) outcomes;
+
 struct hr_coordinator {
     const Tf__DispatcherConfig *config;
     hr_timer_loop *timers;
     hr_timer *timer;
+    hr_store *store; /* the writer's; NULL unless in fault-tolerant mode */
+    pthread_t writer;
+    bool has_writer;
 
-    pthread_mutex_t mutex;
+    pthread_mutex_t mutex; /* for all below */
+    pthread_cond_t work_arrived;
     hr_state *state;
     hr_courier *courier;
+    outcomes waiting; /* for the next commit */
+    bool committing, stopping;
+    hr_status halted; /* what every call is told, once changes cannot be kept */
     int64_t timer_due;
-    bool stopping;
 };
 
 static void answer_vote(const hr_effect *effect) {
@@ -47,14 +56,74 @@ static void perform(hr_coordinator *coordinator, const hr_effect *effect, hr_err
     }
 }
 
-static void publish(hr_coordinator *coordinator, outcome *out) {
+static void carry_out(hr_coordinator *coordinator, outcome *out) {
     hr_errand *errand =
         out->answer_awaits_tasks ? hr_errand_open(coordinator->courier, &out->answer) : NULL;
     HR_FOR_EACH (effect, &out->effects)
         perform(coordinator, effect, errand);
     hr_errand_close(errand);
+}
+
+static void refuse(const hr_coordinator *coordinator, outcome *out) {
+    HR_FOR_EACH (effect, &out->effects)
+        if (effect->kind == HR_EFFECT_ANSWER_VOTE)
+            hr_rpc_fail(effect->voter, hr_status_copy(coordinator->halted));
+    hr_answer_overrule(&out->answer, coordinator->halted);
+}
+
+static void publish(hr_coordinator *coordinator, outcome *out) {
+    if (coordinator->halted)
+        refuse(coordinator, out);
+    else
+        carry_out(coordinator, out);
     hr_answer_send(&out->answer);
     hr_effects_clear(&out->effects);
+}
+
+/* Consumes the status, and does nothing if it is OK. */
+static void halt_on(hr_coordinator *coordinator, hr_status status) {
+    if (!status || coordinator->halted) {
+        hr_status_free(status);
+        return;
+    }
+    status = hr_annotate(status, "the dispatcher cannot keep its state, and refuses all requests "
+                                 "until it is restarted");
+    coordinator->halted = hr_recode(status, HR_UNAVAILABLE);
+    hr_log(HR_LOG_ERROR, "%s", hr_status_message(coordinator->halted));
+}
+
+static bool needs_commit(const hr_coordinator *coordinator) {
+    return coordinator->waiting.count > 0 ||
+           (!coordinator->halted && hr_state_has_changes(coordinator->state));
+}
+
+static hr_status commit(hr_coordinator *coordinator) {
+    HR_SCOPED(hr_changes) changes = {0};
+    HR_TRY(hr_state_take_changes(coordinator->state, &changes));
+    coordinator->committing = true;
+    pthread_mutex_unlock(&coordinator->mutex);
+    hr_status status = hr_store_write(coordinator->store, &changes);
+    pthread_mutex_lock(&coordinator->mutex);
+    coordinator->committing = false;
+    return status;
+}
+
+static void *write_changes(void *context) {
+    hr_coordinator *coordinator = context;
+    HR_LOCK(&coordinator->mutex);
+    while (needs_commit(coordinator) || !coordinator->stopping) {
+        if (!needs_commit(coordinator)) {
+            pthread_cond_wait(&coordinator->work_arrived, &coordinator->mutex);
+            continue;
+        }
+        outcomes covered = HR_MOVE(coordinator->waiting);
+        if (!coordinator->halted)
+            halt_on(coordinator, commit(coordinator));
+        HR_FOR_EACH (out, &covered)
+            publish(coordinator, out);
+        free(covered.items);
+    }
+    return NULL;
 }
 
 hr_state *hr_coordinator_enter(hr_coordinator *coordinator) {
@@ -63,14 +132,26 @@ hr_state *hr_coordinator_enter(hr_coordinator *coordinator) {
     return coordinator->state;
 }
 
-static void conclude(hr_coordinator *coordinator, outcome out) {
-    out.effects = hr_state_take_effects(coordinator->state);
-    publish(coordinator, &out);
+static void set_timer(hr_coordinator *coordinator) {
     int64_t due = hr_state_next_tick(coordinator->state);
     if (due < coordinator->timer_due && !coordinator->stopping) {
         coordinator->timer_due = due;
         hr_timer_fire_by(coordinator->timer, due);
     }
+}
+
+static void conclude(hr_coordinator *coordinator, outcome out) {
+    out.effects = hr_state_take_effects(coordinator->state);
+    halt_on(coordinator, hr_status_copy(hr_state_failure(coordinator->state)));
+    /* Even an answer that changed nothing waits, as it may tell of changes that others made. */
+    bool must_wait = coordinator->committing || needs_commit(coordinator);
+    if (must_wait && !coordinator->halted)
+        halt_on(coordinator, HR_VECTOR_PUSH(&coordinator->waiting, out));
+    if (!must_wait || coordinator->halted)
+        publish(coordinator, &out);
+    set_timer(coordinator);
+    if (must_wait)
+        pthread_cond_signal(&coordinator->work_arrived);
     pthread_mutex_unlock(&coordinator->mutex);
 }
 
@@ -91,13 +172,23 @@ void hr_coordinator_answer_after_tasks(hr_coordinator *coordinator, hr_rpc_call 
 
 static void tick(void *context) {
     hr_coordinator *coordinator = context;
-    hr_state_tick(hr_coordinator_enter(coordinator));
+    hr_state *state = hr_coordinator_enter(coordinator);
+    if (!coordinator->stopping)
+        hr_state_tick(state);
     coordinator->timer_due = HR_NEVER;
     hr_coordinator_leave(coordinator);
 }
 
 const Tf__DispatcherConfig *hr_coordinator_config(const hr_coordinator *coordinator) {
     return coordinator->config;
+}
+
+static hr_status start_writer(hr_coordinator *coordinator) {
+    int error = pthread_create(&coordinator->writer, NULL, write_changes, coordinator);
+    if (error)
+        return hr_error_from_errno(error, "cannot start the store's thread");
+    coordinator->has_writer = true;
+    return HR_OK;
 }
 
 HR_DEFINE_AUTO(hr_coordinator, hr_coordinator_free)
@@ -108,29 +199,44 @@ hr_status hr_coordinator_new(const Tf__DispatcherConfig *config, hr_coordinator 
     coordinator->config = config;
     coordinator->timer_due = HR_NEVER;
     pthread_mutex_init(&coordinator->mutex, NULL);
+    pthread_cond_init(&coordinator->work_arrived, NULL);
     /* Ids are used more slowly than microseconds pass, so none of an earlier run comes again. */
     int64_t first_id = hr_wall_time() / HR_MICROSECOND;
     HR_TRY(hr_state_new(config, first_id, hr_now(), &coordinator->state));
+    HR_TRY(hr_work_dir_open(config, coordinator->state, &coordinator->store));
     HR_TRY(hr_timer_loop_new(&coordinator->timers));
     HR_TRY(hr_courier_new(coordinator->timers, &coordinator->courier));
     HR_TRY(hr_timer_new(coordinator->timers, tick, coordinator, &coordinator->timer));
-    hr_timer_fire_by(coordinator->timer, hr_now());
+    if (coordinator->store)
+        HR_TRY(start_writer(coordinator));
+    hr_coordinator_enter(coordinator);
+    hr_coordinator_leave(coordinator);
     *out = HR_MOVE(coordinator);
     return HR_OK;
+}
+
+static void wind_down(hr_coordinator *coordinator) {
+    hr_state_dismiss_votes(hr_coordinator_enter(coordinator));
+    coordinator->stopping = true;
+    pthread_cond_signal(&coordinator->work_arrived);
+    hr_coordinator_leave(coordinator);
+    hr_timer_free(coordinator->timer);
+    if (coordinator->has_writer)
+        pthread_join(coordinator->writer, NULL);
 }
 
 void hr_coordinator_free(hr_coordinator *coordinator) {
     if (!coordinator)
         return;
-    if (coordinator->timer) {
-        hr_state_dismiss_votes(hr_coordinator_enter(coordinator));
-        coordinator->stopping = true;
-        hr_coordinator_leave(coordinator);
-    }
-    hr_timer_free(coordinator->timer);
+    if (coordinator->timer)
+        wind_down(coordinator);
     hr_courier_free(coordinator->courier);
     hr_timer_loop_free(coordinator->timers);
+    hr_store_free(coordinator->store);
     hr_state_free(coordinator->state);
+    hr_status_free(coordinator->halted);
+    free(coordinator->waiting.items);
+    pthread_cond_destroy(&coordinator->work_arrived);
     pthread_mutex_destroy(&coordinator->mutex);
     free(coordinator);
 }

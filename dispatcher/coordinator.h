@@ -1,4 +1,8 @@
-/* Runs the state machine: gives it a lock and a clock, and lets out its responses and effects. */
+/* Runs the state machine: gives it a lock and a clock, and lets out its responses and effects.
+ *
+ * In fault-tolerant mode they wait until all changes before them are durable. A writer thread
+ * commits whatever has piled up during its last commit, so no caller waits for the disk. Once a
+ * write has failed, every call gets UNAVAILABLE, which clients retry until a restart. */
 #pragma once
 
 #include "common/rpc/server.h"
@@ -6,7 +10,7 @@
 
 typedef struct hr_coordinator hr_coordinator;
 
-/* `config` outlives it. */
+/* Restores the stored state, if any. `config` outlives it. */
 HR_MUST_USE hr_status hr_coordinator_new(const Tf__DispatcherConfig *config, hr_coordinator **out);
 
 /* Once no handler can run. Answers every call that it has kept. Accepts NULL. */

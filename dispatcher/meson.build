@@ -1,4 +1,5 @@
-# The state machine is a library of its own, which links without gRPC.
+# The state machine and its store are a library of their own, which links without gRPC.
+state_needs = [common_dep, dependency('sqlite3')]
 state_lib = static_library(
   'hr_state',
   files(
@@ -7,17 +8,21 @@ state_lib = static_library(
     'state/element_spec.c',
     'state/iterations.c',
     'state/jobs.c',
+    'state/restore.c',
     'state/rounds.c',
     'state/runs.c',
+    'state/save.c',
     'state/shards.c',
     'state/splits.c',
     'state/state.c',
     'state/tasks.c',
     'state/workers.c',
+    'store/store.c',
+    'store/wal.c',
   ),
-  dependencies: common_dep,
+  dependencies: state_needs,
 )
-state_dep = declare_dependency(link_with: state_lib, dependencies: common_dep)
+state_dep = declare_dependency(link_with: state_lib, dependencies: state_needs)
 
 dispatcher_needs = [state_dep, rpc_dep]
 dispatcher_lib = static_library(
@@ -30,6 +35,7 @@ dispatcher_lib = static_library(
     'services/clients.c',
     'services/datasets.c',
     'services/workers.c',
+    'work_dir.c',
   ),
   dependencies: dispatcher_needs,
 )

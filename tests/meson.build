@@ -6,6 +6,7 @@ unit_tests = {}
 subdir('api')
 subdir('common')
 subdir('device')
+subdir('dispatcher')
 
 foreach path, needs : unit_tests
   program = executable(

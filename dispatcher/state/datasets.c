@@ -50,6 +50,7 @@ hr_status hr_dataset_new(const Tf__GetOrRegisterDatasetRequest *request, hr_data
         hr_message_copy(request->metadata ? request->metadata : &no_metadata, &dataset->metadata));
     if (request->optional_dataset_id_case && *request->dataset_id)
         HR_TRY(hr_strdup(request->dataset_id, &dataset->name));
+    dataset->request_size = protobuf_c_message_get_packed_size(&request->base);
     dataset->needs_compression = compresses_a_lone_variant(graph);
     dataset->unsplittable = measure_sources(graph, dataset);
     if (hr_status_code(dataset->unsplittable) == HR_RESOURCE_EXHAUSTED)
@@ -108,6 +109,7 @@ static hr_status give_name(hr_state *state, hr_dataset *dataset) {
 hr_status hr_state_register_dataset(hr_state *state, hr_dataset *dataset,
                                     Tf__GetOrRegisterDatasetResponse *response) {
     HR_AUTO(hr_dataset) *fresh = dataset;
+    HR_TRY(hr_row_check_size(state, "a dataset", fresh->request_size));
     if (!fresh->name)
         HR_TRY(give_name(state, fresh));
     const hr_dataset *known = hr_map_get(&state->datasets, hr_string_of(fresh->name));

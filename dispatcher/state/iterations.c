@@ -90,6 +90,7 @@ static void finish(hr_state *state, hr_iteration *iteration) {
     hr_state_ensure(state, hr_runs_add(&job->finished, repetition_as_run(iteration->repetition)));
     hr_row_touch(state, &job->row);
     close_iteration(state, iteration);
+    hr_iteration_collect(state, iteration);
 }
 
 static bool has_work_left(const hr_state *state, const hr_iteration *iteration) {

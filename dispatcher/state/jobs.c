@@ -60,6 +60,7 @@ hr_status hr_job_add(hr_state *state, int64_t id, const Tf__GetOrCreateJobReques
     HR_TRY(check_request(request));
     hr_dataset *dataset;
     HR_TRY(hr_dataset_find(state, request->dataset_id, &dataset));
+    HR_TRY(hr_row_check_size(state, "a job", protobuf_c_message_get_packed_size(&request->base)));
     HR_AUTO_FREE char *name = NULL;
     if (name_of(request))
         HR_TRY(hr_strdup(name_of(request), &name));

@@ -27,6 +27,9 @@ typedef struct {
     hr_link in_kind, in_changed;
 } hr_row;
 
+/* The row that holds the newest id, and counts the others. */
+#define HR_HEAD_ID 0
+
 struct hr_dataset {
     hr_row row;
     char *name; /* the id that clients know; NULL until it has one */
@@ -34,6 +37,7 @@ struct hr_dataset {
     Tf__DataServiceMetadata *metadata;
     bool compression_disabled;
 
+    size_t request_size;
     bool needs_compression;
     HR_VECTOR(hr_source) sources;
     hr_status unsplittable; /* why it cannot be sharded dynamically */
@@ -57,6 +61,10 @@ typedef struct {
 typedef struct {
     int64_t repetition, position;
 } hr_cursor;
+
+/* Cursors and runs are stored as the numbers that they consist of. */
+#define HR_CURSOR_NUMBERS (sizeof(hr_cursor) / sizeof(int64_t))
+#define HR_RUN_NUMBERS (sizeof(hr_run) / sizeof(int64_t))
 
 typedef struct {
     hr_row row;
@@ -133,7 +141,8 @@ typedef struct {
     hr_iteration *iteration;
     hr_worker_row *worker;
     hr_task_phase phase;
-    int64_t starting_round, refused_offers;
+    int64_t starting_round;
+    uint32_t refused_offers;
     hr_runs held;
     int64_t sequence; /* of its last exchange, whose answer was `grant` */
     hr_grant grant;
@@ -161,7 +170,8 @@ struct hr_state {
 
     hr_list changed;
     HR_VECTOR(int64_t) deleted;
-    int64_t stored_last_id;
+    bool head_changed; /* the newest id, or the number of rows */
+    uint64_t rows_to_restore;
     hr_effects effects;
 
     /* What the last response points at. */
@@ -199,6 +209,9 @@ HR_PRINTF(3) void hr_state_log(hr_state *state, hr_log_level level, const char *
 /* Room for a repeated field of a response. Sets the pointer at `out` to `count` pointers, each to
  * `size` bytes. */
 HR_MUST_USE hr_status hr_state_lend_messages(hr_state *state, size_t count, size_t size, void *out);
+
+/* Fails if a row that is mostly `size` bytes from a request could not be stored. */
+HR_MUST_USE hr_status hr_row_check_size(const hr_state *state, const char *what, size_t size);
 
 /* `id` is a stored row's, or this for a new one. */
 #define HR_NEW_ID 0
@@ -240,7 +253,7 @@ HR_MUST_USE hr_status hr_iteration_get_or_start(hr_state *state, hr_job_row *job
                                                 int64_t repetition, hr_iteration **out);
 
 /* Call it after tasks have stopped running. Finishes the iteration, or finds it new tasks, if none
- * is left. Deletes nothing. */
+ * is left. A finished one without clients is deleted, with its tasks. */
 void hr_iteration_settle(hr_state *state, hr_iteration *iteration);
 
 /* Deletes it, with its tasks, if it has no clients and is of no more use. */

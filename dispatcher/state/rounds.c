@@ -16,8 +16,9 @@ void hr_rounds_renew_offer(hr_state *state, hr_iteration *iteration) {
 
 /* A consumer is past the offered round. Each new offer leaves twice as much room. */
 static void offer_later_round(hr_state *state, hr_task_row *task) {
-    task->starting_round = task->iteration->latest_round + (INT64_C(2) << task->refused_offers);
-    task->refused_offers = HR_MIN(task->refused_offers + 1, MAX_DOUBLINGS);
+    uint32_t doublings = HR_MIN(task->refused_offers, MAX_DOUBLINGS);
+    task->starting_round = task->iteration->latest_round + (INT64_C(2) << doublings);
+    task->refused_offers = doublings + 1;
     hr_row_touch(state, &task->row);
     hr_rounds_renew_offer(state, task->iteration);
 }

@@ -9,6 +9,9 @@
 /* A client asks for an iteration straight after its job, unless it has died. */
 #define UNUSED_JOB_LIFETIME (600 * HR_SECOND)
 
+/* SQLite holds at most 10^9 bytes in a row. */
+#define MAX_ROW_SIZE 990000000
+
 static void schedule_collection(hr_state *state) {
     const Tf__DispatcherConfig *config = state->config;
     int64_t interval = hr_milliseconds(HR_MAX(config->job_gc_check_interval_ms, 1));
@@ -21,7 +24,7 @@ hr_status hr_state_new(const Tf__DispatcherConfig *config, int64_t first_id, int
     HR_TRY(HR_NEW(state));
     state->config = config;
     state->now = now;
-    state->stored_last_id = state->last_id = first_id - 1;
+    state->last_id = first_id - 1;
     state->next_worker_check = HR_NEVER;
     schedule_collection(state);
     HR_TRY(HR_NEW_ARRAY(state->shards, config->n_worker_addresses));
@@ -153,11 +156,19 @@ hr_status hr_state_lend_messages(hr_state *state, size_t count, size_t size, voi
     return HR_OK;
 }
 
+hr_status hr_row_check_size(const hr_state *state, const char *what, size_t size) {
+    HR_REQUIRE(size <= MAX_ROW_SIZE || !state->config->fault_tolerant_mode,
+               "%s of %zu bytes is past the limit of %d in fault-tolerant mode", what, size,
+               MAX_ROW_SIZE);
+    return HR_OK;
+}
+
 void hr_row_insert(hr_state *state, hr_row *row, hr_row_kind kind, int64_t id) {
     *row = (hr_row){.id = id == HR_NEW_ID ? ++state->last_id : id, .kind = kind};
     hr_state_ensure(state, hr_map_put(&state->rows, hr_id_key(&row->id), row));
     hr_list_append(&state->by_kind[kind], &row->in_kind, row);
     hr_row_touch(state, row);
+    state->head_changed = true;
 }
 
 hr_status hr_row_new(hr_state *state, hr_row_kind kind, int64_t id, size_t size, void *out) {
@@ -186,5 +197,6 @@ void hr_row_delete(hr_state *state, hr_row *row) {
     hr_map_remove(&state->rows, hr_id_key(&row->id));
     hr_list_remove(&state->by_kind[row->kind], &row->in_kind);
     hr_list_remove(&state->changed, &row->in_changed);
+    state->head_changed = true;
     free_row(row);
 }

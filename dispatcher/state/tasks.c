@@ -91,6 +91,11 @@ bool hr_state_task_def(const hr_state *state, int64_t task_id, Tf__TaskDef *out)
     return true;
 }
 
+/* Consumers must all drop such a task in the same round, so only their vote unlists it. */
+static bool is_coordinated(const hr_task_row *task) {
+    return task->iteration->job->consumers > 0;
+}
+
 /* The task will never deliver what it holds. */
 static void write_off(hr_state *state, hr_task_row *task) {
     if (hr_task_is_active(task))
@@ -107,12 +112,6 @@ static void recover_splits(hr_state *state, hr_task_row *task) {
     hr_row_touch(state, &task->iteration->row);
 }
 
-static void settle_and_collect(hr_state *state, hr_iteration *iteration) {
-    hr_iteration_settle(state, iteration);
-    if (iteration->finished)
-        hr_iteration_collect(state, iteration);
-}
-
 void hr_task_complete(hr_state *state, hr_task_row *task) {
     hr_iteration *iteration = task->iteration;
     recover_splits(state, task);
@@ -121,15 +120,17 @@ void hr_task_complete(hr_state *state, hr_task_row *task) {
     hr_splits_forgive(state, task);
     iteration->completed_tasks++;
     hr_row_touch(state, &iteration->row);
-    settle_and_collect(state, iteration);
+    hr_iteration_settle(state, iteration);
 }
 
 void hr_task_cut_short(hr_state *state, hr_task_row *task) {
     /* The heartbeat that says so may still be on its way. */
     hr_worker_advance(state, task->worker, HR_WORKER_DRAINING);
     write_off(state, task);
+    if (is_coordinated(task))
+        return;
     hr_task_set_phase(state, task, HR_TASK_CUT_SHORT);
-    settle_and_collect(state, task->iteration);
+    hr_iteration_settle(state, task->iteration);
 }
 
 void hr_task_withdraw(hr_state *state, hr_task_row *task) {
@@ -137,14 +138,13 @@ void hr_task_withdraw(hr_state *state, hr_task_row *task) {
     write_off(state, task);
     task->worker->may_lack_tasks = true;
     hr_task_delete(state, task);
-    settle_and_collect(state, iteration);
+    hr_iteration_settle(state, iteration);
 }
 
 void hr_task_suspend(hr_state *state, hr_task_row *task) {
     switch (task->phase) {
     case HR_TASK_RUNNING:
-        /* Consumers must all drop a task in the same round, so that is left to their vote. */
-        if (task->iteration->job->consumers == 0)
+        if (!is_coordinated(task))
             hr_task_set_phase(state, task,
                               hr_splits_abandon(state, task) ? HR_TASK_FORFEIT : HR_TASK_ABSENT);
         break;
@@ -165,9 +165,11 @@ void hr_task_orphan(hr_state *state, hr_task_row *task) {
     write_off(state, task);
     task->sequence = 0;
     task->grant = (hr_grant){0};
-    /* A new process has none of the old one's elements, so it may have the task. */
-    if (task->phase == HR_TASK_FORFEIT)
-        hr_task_set_phase(state, task, HR_TASK_ABSENT);
+    /* The old process may have told a client that the task had ended, without living to tell us.
+     * That client would never read it again, so a new process gets a new task. */
+    if (hr_task_exchanges_splits(task) &&
+        (task->phase == HR_TASK_ABSENT || task->phase == HR_TASK_FORFEIT))
+        hr_task_delete(state, task);
 }
 
 void hr_task_resume(hr_state *state, hr_task_row *task) {

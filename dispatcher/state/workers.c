@@ -65,10 +65,12 @@ void hr_worker_advance(hr_state *state, hr_worker_row *worker, hr_worker_phase p
                  phase == HR_WORKER_DRAINING ? "is draining" : "has left");
 }
 
-static hr_status copy_identity(const Tf__WorkerHeartbeatRequest *request,
+static hr_status copy_identity(const hr_state *state, const Tf__WorkerHeartbeatRequest *request,
                                Tf__WorkerHeartbeatRequest **out) {
     Tf__WorkerHeartbeatRequest identity = *request;
     identity.n_current_tasks = identity.n_active_tasks = identity.n_snapshot_task_progress = 0;
+    HR_TRY(
+        hr_row_check_size(state, "a worker", protobuf_c_message_get_packed_size(&identity.base)));
     return hr_message_copy(&identity, out);
 }
 
@@ -81,7 +83,7 @@ static void take_shard(hr_state *state, hr_worker_row *worker, int64_t shard) {
 hr_status hr_worker_add(hr_state *state, int64_t id, const Tf__WorkerHeartbeatRequest *identity,
                         hr_worker_row **out) {
     HR_AUTO_MESSAGE Tf__WorkerHeartbeatRequest *copy = NULL;
-    HR_TRY(copy_identity(identity, &copy));
+    HR_TRY(copy_identity(state, identity, &copy));
     HR_AUTO_FREE char *address = NULL;
     HR_TRY(hr_strdup(identity->worker_address, &address));
     hr_worker_row *worker;
@@ -96,23 +98,6 @@ hr_status hr_worker_add(hr_state *state, int64_t id, const Tf__WorkerHeartbeatRe
     hr_state_ensure(state, hr_map_put(&state->workers, hr_string_of(worker->address), worker));
     *out = worker;
     return HR_OK;
-}
-
-/* Apart from the changes to a worker's tasks, since it can delete several of them at once. */
-static void settle_iterations(hr_state *state, hr_worker_row *worker) {
-    HR_VECTOR(hr_iteration *) open = {0};
-    uint64_t mark = ++state->last_mark;
-    HR_FOR_LIST (hr_task_row, task, &worker->tasks) {
-        if (!task->iteration->finished && task->iteration->mark != mark)
-            hr_state_ensure(state, HR_VECTOR_PUSH(&open, task->iteration));
-        task->iteration->mark = mark;
-    }
-    HR_FOR_EACH (iteration, &open) {
-        hr_iteration_settle(state, *iteration);
-        if ((*iteration)->finished)
-            hr_iteration_collect(state, *iteration);
-    }
-    free(open.items);
 }
 
 static void suspend(hr_state *state, hr_worker_row *worker) {
@@ -130,6 +115,24 @@ static void end_process(hr_state *state, hr_worker_row *worker) {
     suspend(state, worker);
     HR_FOR_LIST (hr_task_row, task, &worker->tasks)
         hr_task_orphan(state, task);
+}
+
+/* Settling can delete several of the worker's tasks, so it comes after the walk over them. */
+static void lose(hr_state *state, hr_worker_row *worker) {
+    HR_VECTOR(hr_iteration *) affected = {0};
+    uint64_t mark = ++state->last_mark;
+    HR_FOR_LIST (hr_task_row, task, &worker->tasks) {
+        if (task->iteration->mark != mark)
+            hr_state_ensure(state, HR_VECTOR_PUSH(&affected, task->iteration));
+        task->iteration->mark = mark;
+    }
+    if (worker->phase == HR_WORKER_GONE)
+        end_process(state, worker);
+    else
+        suspend(state, worker);
+    HR_FOR_EACH (iteration, &affected)
+        hr_iteration_settle(state, *iteration);
+    free(affected.items);
 }
 
 static void forget(hr_state *state, hr_worker_row *worker) {
@@ -154,8 +157,7 @@ void hr_workers_expire(hr_state *state) {
         } else if (worker->alive) {
             hr_state_log(state, HR_LOG_WARNING, "worker %s is dead: no heartbeat for %jd ms",
                          worker->address, (state->now - worker->last_heard) / HR_MILLISECOND);
-            suspend(state, worker);
-            settle_iterations(state, worker);
+            lose(state, worker);
         } else {
             forget(state, worker);
         }
@@ -197,7 +199,7 @@ static hr_status replace_process(hr_state *state, hr_worker_row *worker,
         return hr_error(HR_FAILED_PRECONDITION, "a newer worker has registered at the address %s",
                         worker->address);
     Tf__WorkerHeartbeatRequest *identity;
-    HR_TRY(copy_identity(request, &identity));
+    HR_TRY(copy_identity(state, request, &identity));
     end_process(state, worker);
     worker->previous_uid = worker->identity->worker_uid;
     hr_message_free(worker->identity);
@@ -232,8 +234,7 @@ static void follow_phase(hr_state *state, hr_worker_row *worker, const Hr__Worke
         return;
     if (phase == HR__WORKER_PHASE__WORKER_PHASE_GONE) {
         hr_worker_advance(state, worker, HR_WORKER_GONE);
-        end_process(state, worker);
-        settle_iterations(state, worker);
+        lose(state, worker);
         return;
     }
     if (phase == HR__WORKER_PHASE__WORKER_PHASE_DRAINING)
