@@ -33,6 +33,7 @@ static void prepare_process(void) {
     sigset_t signals = ending_signals();
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
 
     /* The usual soft limit of 1024 is there for select(), which nothing here uses. */
     struct rlimit descriptors;
