@@ -24,36 +24,42 @@ typedef struct {
     hr_tensor *results;
 } execution;
 
+static hr_tensor *at(hr_tensor *slots, hr_slot slot) {
+    return (hr_tensor *)((char *)slots + slot);
+}
+
+/* Constants and slots alternate at random, so this is written to need no branch. */
 static const hr_tensor *locate(const hr_operand *operand, const hr_tensor *slots) {
-    return operand->constant ? operand->constant : &slots[operand->slot];
+    const hr_tensor *base = operand->constant ? operand->constant : slots;
+    return (const hr_tensor *)((const char *)base + operand->slot);
 }
 
 /* `inputs` has room for those of any step. */
 static hr_status run_steps(const execution *run, hr_tensor *slots, const hr_tensor **inputs) {
     const hr_schedule *schedule = run->schedule;
     const hr_operand *input = schedule->inputs.items;
-    const uint32_t *release = schedule->releases.items;
+    const hr_slot *release = schedule->releases.items;
     for (size_t left = schedule->first_releases; left > 0; left--)
-        hr_tensor_clear(&slots[*release++]);
+        hr_tensor_clear(at(slots, *release++));
     for (size_t step = 0, count = schedule->instructions.count; step < count; step++) {
         const hr_instruction *next = &schedule->instructions.items[step];
         for (size_t i = 0; i < next->input_count; i++)
             inputs[i] = locate(input++, slots);
-        bool placed = next->place != HR_NO_PLACE && run->results[next->place].dtype;
         hr_op_call call = {.op = next->op,
                            .state = next->state,
                            .context = run->context,
                            .inputs = inputs,
                            .input_count = next->input_count,
-                           .outputs = &slots[next->first_output],
+                           .outputs = at(slots, next->first_output),
                            .output_count = next->output_count,
-                           .place = placed ? &run->results[next->place] : NULL,
                            .last_uses = next->last_uses};
+        if (next->place != HR_NO_PLACE && run->results[next->place].dtype)
+            call.place = &run->results[next->place];
         hr_status status = next->run(&call);
         if (HR_UNLIKELY(status))
             return hr_blame_node(status, run->program->steps.items[step].node);
         for (uint32_t left = next->release_count; left > 0; left--)
-            hr_tensor_clear(&slots[*release++]);
+            hr_tensor_clear(at(slots, *release++));
     }
     return HR_OK;
 }

@@ -5,8 +5,9 @@
 typedef struct {
     const hr_program *program;
     hr_schedule *schedule;
-    uint32_t *uses_left, *slots; /* for each value */
-    HR_VECTOR(uint32_t) free_slots;
+    uint32_t *uses_left; /* for each value */
+    hr_slot *slots;      /* for each value */
+    HR_VECTOR(hr_slot) free_slots;
 } scheduler;
 
 static void scheduler_clear(scheduler *self) {
@@ -30,14 +31,14 @@ static hr_operand use_value(scheduler *self, hr_value_id id) {
 }
 
 /* The slot that was freed last is the likeliest to be in the cache. */
-static uint32_t take_slots(scheduler *self, uint32_t count) {
+static hr_slot take_slots(scheduler *self, uint32_t count) {
     if (count == 1 && self->free_slots.count > 0)
         return self->free_slots.items[--self->free_slots.count];
     self->schedule->slot_count += count;
-    return (uint32_t)self->schedule->slot_count - count;
+    return (hr_slot)((self->schedule->slot_count - count) * sizeof(hr_tensor));
 }
 
-static hr_status release(scheduler *self, uint32_t slot) {
+static hr_status release(scheduler *self, hr_slot slot) {
     HR_TRY(HR_VECTOR_PUSH(&self->schedule->releases, slot));
     return HR_VECTOR_PUSH(&self->free_slots, slot);
 }
@@ -70,9 +71,10 @@ static hr_status add_instruction(scheduler *self, const hr_step *step) {
             instruction.last_uses |= UINT32_C(1) << i;
     }
     for (uint32_t i = 0; i < step->output_count; i++) {
-        self->slots[step->first_output + i] = instruction.first_output + i;
+        hr_slot slot = instruction.first_output + i * (hr_slot)sizeof(hr_tensor);
+        self->slots[step->first_output + i] = slot;
         if (self->uses_left[step->first_output + i] == 0)
-            HR_TRY(release(self, instruction.first_output + i));
+            HR_TRY(release(self, slot));
     }
     instruction.release_count = (uint32_t)(schedule->releases.count - earlier_releases);
     schedule->most_inputs = HR_MAX(schedule->most_inputs, step->inputs.count);

@@ -6,9 +6,12 @@
 
 #define HR_NO_PLACE UINT32_MAX
 
+/* A slot, by its distance in bytes from the first, which spares each use a multiplication. */
+typedef uint32_t hr_slot;
+
 typedef struct {
     const hr_tensor *constant; /* NULL if the value is in a slot */
-    uint32_t slot;
+    hr_slot slot;              /* 0 for a constant */
     bool last; /* of a result: it is the run's own, and no later result is the same */
 } hr_operand;
 
@@ -18,7 +21,8 @@ typedef struct {
     const hr_op_def *op;
     void *state;
     uint32_t input_count, release_count;
-    uint32_t first_output, output_count; /* slots */
+    hr_slot first_output;
+    uint32_t output_count;
     uint32_t last_uses;
     uint32_t place; /* the result that output 0 becomes, or HR_NO_PLACE */
 } hr_instruction;
@@ -27,7 +31,7 @@ typedef struct {
 typedef struct {
     HR_VECTOR(hr_instruction) instructions; /* one for each step */
     HR_VECTOR(hr_operand) inputs;
-    HR_VECTOR(uint32_t) releases; /* slots to clear after an instruction */
+    HR_VECTOR(hr_slot) releases; /* to clear after an instruction */
     HR_VECTOR(hr_operand) results;
     size_t slot_count, most_inputs;
     size_t borrowed_count; /* the first slots, which hold no reference of their own */
