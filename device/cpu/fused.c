@@ -19,6 +19,7 @@ typedef struct {
     const hr_tensor *inputs[HR_CHAIN_MAX_INPUTS];
     size_t stage_count, input_count;
     uint32_t last_uses;
+    hr_dtype result;
     hr_shape shape;
 } plan;
 
@@ -33,7 +34,7 @@ static const hr_elementwise *elementwise_of(const fused *self, size_t index) {
 }
 
 /* False if the step would fail on its dtypes, or does more than run its loop. */
-static bool settle_dtypes(const hr_math_def *def, const hr_dtype *dtypes, hr_stage *stage) {
+static inline bool settle_dtypes(const hr_math_def *def, const hr_dtype *dtypes, hr_stage *stage) {
     stage->dtype = dtypes[stage->operand_count - 1];
     stage->result = hr_math_result(def, stage->dtype);
     return hr_math_accepts(def, dtypes, stage->operand_count) &&
@@ -50,13 +51,14 @@ static bool fits_within(const hr_shape *operand, const hr_shape *result) {
  * would repeat the work of those before it. */
 static bool make_plan(const fused *self, const hr_op_call *call, size_t first,
                       const hr_op_call *head, plan *out) {
-    out->shape = head->inputs[0]->shape;
-    for (size_t k = 1; k < head->input_count; k++)
+    out->shape = *HR_SCALAR;
+    for (size_t k = 0; k < head->input_count; k++)
         if (!hr_broadcast_shape(&out->shape, &head->inputs[k]->shape))
             return false;
     out->stage_count = self->count - first;
     out->input_count = 0;
     out->last_uses = head->last_uses;
+    out->result = HR_INVALID_DTYPE;
     for (size_t s = 0; s < out->stage_count; s++) {
         hr_stage *stage = &out->stages[s];
         hr_dtype dtypes[HR_MAX_OPERANDS] = {0};
@@ -64,7 +66,7 @@ static bool make_plan(const fused *self, const hr_op_call *call, size_t first,
         for (size_t k = 0; k < stage->operand_count; k++) {
             size_t operand = stage->operands[k];
             if (s > 0 && operand == HR_CHAIN_PREVIOUS) {
-                dtypes[k] = stage[-1].result;
+                dtypes[k] = out->result;
                 continue;
             }
             const hr_tensor *input = s == 0 ? head->inputs[k] : call->inputs[operand];
@@ -77,6 +79,7 @@ static bool make_plan(const fused *self, const hr_op_call *call, size_t first,
         }
         if (!settle_dtypes(&elementwise_of(self, first + s)->def, dtypes, stage))
             return false;
+        out->result = stage->result;
     }
     return true;
 }
@@ -87,8 +90,7 @@ static hr_status run_plan(const fused *self, const hr_op_call *call, const plan 
     whole.inputs = rest->inputs;
     whole.input_count = rest->input_count;
     whole.last_uses = rest->last_uses;
-    hr_dtype dtype = rest->stages[rest->stage_count - 1].result;
-    hr_status status = hr_op_allocate_in_place(&whole, 0, dtype, &rest->shape);
+    hr_status status = hr_op_allocate_in_place(&whole, 0, rest->result, &rest->shape);
     if (status)
         return hr_blame_node(status, steps[0].node);
     hr_chain chain = {elementwise_of(self, 0)->loops, rest->stages, rest->stage_count, rest->inputs,
@@ -99,13 +101,12 @@ static hr_status run_plan(const fused *self, const hr_op_call *call, const plan 
     return HR_OK;
 }
 
-/* Steps run by their own kernels until the rest suit tiles. That leaves scalars on their short
- * path, and lets the kernels word the errors about dtypes and shapes. */
-static hr_status run_fused(hr_op_call *call) {
-    const fused *self = call->state;
+/* Steps run by their own kernels until the rest suit tiles. So it is the kernels that word the
+ * errors about dtypes and shapes. */
+static hr_status run_steps(const fused *self, hr_op_call *call) {
     hr_tensor between[2];
-    hr_tensor *previous = &between[1];
-    previous->owner = NULL;
+    static const hr_tensor no_tensor;
+    const hr_tensor *previous = &no_tensor;
     const hr_tensor *inputs[HR_MAX_OPERANDS];
     hr_op_call part = {.context = call->context, .inputs = inputs, .output_count = 1};
     for (size_t s = 0;; s++) {
@@ -113,7 +114,7 @@ static hr_status run_fused(hr_op_call *call) {
         const uint8_t *operands = self->stages[s].operands;
         uint32_t last_uses = call->last_uses | 1U << HR_CHAIN_PREVIOUS;
         bool many = false, last = s + 1 == self->count;
-        part.input_count = step->inputs.count;
+        part.input_count = self->stages[s].operand_count;
         part.last_uses = 0;
         for (size_t k = 0; k < part.input_count; k++) {
             inputs[k] = operands[k] == HR_CHAIN_PREVIOUS ? previous : call->inputs[operands[k]];
@@ -142,6 +143,46 @@ static hr_status run_fused(hr_op_call *call) {
             return HR_OK;
         previous = part.outputs;
     }
+}
+
+/* Scalars need nothing but the loops. False, with no output set, for other shapes or a failure. */
+static bool try_scalars(const fused *self, hr_op_call *call) {
+    const void *values[HR_CHAIN_MAX_INPUTS + 1] = {0};
+    hr_dtype value_dtypes[HR_CHAIN_MAX_INPUTS + 1] = {0};
+    for (size_t i = 0; i < call->input_count; i++) {
+        if (call->inputs[i]->shape.rank != 0)
+            return false;
+        values[i] = hr_tensor_data(call->inputs[i]);
+        value_dtypes[i] = call->inputs[i]->dtype;
+    }
+    hr_tensor *result = &call->outputs[0];
+    __typeof__(result->inside) between[2];
+    hr_tile tile = {.count = 1};
+    for (size_t s = 0; s < self->count; s++) {
+        const hr_elementwise *state = elementwise_of(self, s);
+        hr_stage stage = self->stages[s];
+        hr_dtype dtypes[HR_MAX_OPERANDS] = {0};
+        for (size_t k = 0; k < HR_MAX_OPERANDS; k++) {
+            bool present = k < stage.operand_count;
+            tile.in[k] = present ? values[stage.operands[k]] : NULL;
+            dtypes[k] = present ? value_dtypes[stage.operands[k]] : HR_INVALID_DTYPE;
+        }
+        if (!settle_dtypes(&state->def, dtypes, &stage))
+            return false;
+        tile.op = stage.op;
+        tile.dtype = stage.dtype;
+        tile.result = value_dtypes[HR_CHAIN_PREVIOUS] = stage.result;
+        tile.out = s + 1 == self->count ? &result->inside : &between[s % 2];
+        if (!hr_loops_run(state->loops, &tile))
+            return false;
+        values[HR_CHAIN_PREVIOUS] = tile.out;
+    }
+    hr_become_scalar(result, tile.result);
+    return true;
+}
+
+static hr_status run_fused(hr_op_call *call) {
+    return try_scalars(call->state, call) ? HR_OK : run_steps(call->state, call);
 }
 
 static const hr_op_def fused_op = {.name = "Fused", .run = run_fused, .release = release_fused};

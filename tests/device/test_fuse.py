@@ -38,7 +38,7 @@ def every_value(steps, x):
     return values
 
 
-@pytest.mark.parametrize("shape", [[3], [0, 3], [5, 3], [37, 41, 3]], ids=str)
+@pytest.mark.parametrize("shape", [[], [3], [0, 3], [5, 3], [37, 41, 3]], ids=str)
 @pytest.mark.parametrize("name", CHAINS)
 def test_a_chain_gives_the_bits_of_its_steps(name, shape):
     dtype, steps = CHAINS[name]
@@ -80,7 +80,11 @@ def test_the_first_step_that_fails_is_named(size):
         assert failure.message.count("(node") == 1
 
 
-@pytest.mark.parametrize("size", [2, 5000])
+def test_a_chain_of_scalars_names_the_step_that_fails():
+    assert "node 'two'" in oracle.check(divide_twice, 7, 1, 0).message
+
+
+@pytest.mark.parametrize("size", [(), 2, 5000], ids=str)
 @pytest.mark.parametrize(
     ("op", "dtypes", "complaint"),
     [

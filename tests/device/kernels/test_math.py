@@ -109,6 +109,17 @@ def test_division_by_a_scalar(rng, dtype):
     oracle.check(lambda x: [(x // divisor, x % divisor) for divisor in divisors], x)
 
 
+@pytest.mark.parametrize("dtype", [np.int64, np.uint64], ids=name_of)
+def test_modulo_around_the_limit_of_doubles(rng, dtype):
+    for divisor in (2, 3, 49, 1_000_000, 2**26 + 1, 2**50 + 1, 2**51 - 1, 2**51):
+        for limit in (2**32, 2**51, 2**52):
+            multiples = rng.integers(0, limit, 500) // divisor * divisor
+            near = multiples + rng.choice([-1, 0, 1, divisor // 2], 500)
+            x = np.append(near.clip(0, limit - 1), limit - 1).astype(dtype)
+            (ours,) = oracle.run(each_op(["FloorMod"]), x, dtype(divisor))
+            oracle.assert_same(ours, x % dtype(divisor))
+
+
 @pytest.mark.parametrize("name", ["Div", "FloorDiv", "FloorMod", "Mod"])
 def test_integer_division_by_zero(name):
     for divisor in (np.int64(0), np.arange(-900, 100)):

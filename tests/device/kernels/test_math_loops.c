@@ -75,6 +75,23 @@ START_TEST(every_level_gives_the_same_bits) {
 }
 END_TEST
 
+START_TEST(every_level_gives_the_remainders_of_small_integers) {
+    uint64_t seed = 1, in[MOST], out[MOST];
+    hr_tile tile = {HR_MATH_FLOOR_MOD, HR_INT64, HR_INT64, true, MOST, out, {in}};
+    for (int bits = 1; bits < 52; bits++) {
+        uint64_t divisors[MOST], divisor = (next_random(&seed) >> (64 - bits)) | 2;
+        for (size_t i = 0; i < MOST; i++) {
+            in[i] = next_random(&seed) >> 13;
+            divisors[i] = divisor;
+        }
+        tile.in[1] = divisors;
+        ck_assert(hr_loops_run(hr_loops_for(_i ? hr_simd_detect() : HR_SIMD_SCALAR), &tile));
+        for (size_t i = 0; i < MOST; i++)
+            ck_assert_uint_eq(out[i], in[i] % divisor);
+    }
+}
+END_TEST
+
 static double error_in_last_places(float ours, double exact) {
     if (isnan(exact) || isinf((float)exact))
         return (isnan(exact) ? isnan(ours) : ours == (float)exact) ? 0 : INFINITY;
@@ -109,6 +126,7 @@ END_TEST
 
 void hr_add_tests(TCase *tests) {
     tcase_add_loop_test(tests, every_level_gives_the_same_bits, 0, HR_COUNT_OF(real_dtypes));
+    tcase_add_loop_test(tests, every_level_gives_the_remainders_of_small_integers, 0, 2);
     tcase_add_loop_test(tests, float_functions_are_within_two_last_places, 0,
                         HR_COUNT_OF(functions));
 }

@@ -15,17 +15,17 @@
 bool hr_broadcast_shape(hr_shape *shape, const hr_shape *other);
 
 typedef struct {
+    _Alignas(32) char buffer[HR_TILE_BYTES + HR_PATTERN_BYTES];
     enum {
         HR_READ_WHOLE,    /* nothing repeats */
         HR_READ_PERIODIC, /* the operand repeats end to end, and `buffer` holds those repeats */
         HR_READ_GATHERED,
     } method;
+    int rank; /* of `dims` and `strides` */
     const char *data;
     size_t element_size, period;
     /* The result's axes, innermost first, with neighbours merged. A repeated one has stride 0. */
-    int rank;
     size_t dims[HR_MAX_RANK], strides[HR_MAX_RANK];
-    _Alignas(32) char buffer[HR_TILE_BYTES + HR_PATTERN_BYTES];
 } hr_broadcast;
 
 /* Borrows `operand`, which must broadcast to the shape of `result`. That is not empty. No read may

@@ -70,10 +70,7 @@ static inline hr_status run_with(hr_op_call *call, size_t operand_count) {
     if (ranks != 0 || hr_dtype_is_reference(tile.result))
         return run_shaped(call, state->loops, &tile);
 
-    result->outside = NULL;
-    result->count = 1;
-    result->dtype = tile.result;
-    result->shape.rank = 0;
+    hr_become_scalar(result, tile.result);
     return hr_loops_run(state->loops, &tile) ? HR_OK : hr_stage_failure(tile.op);
 }
 

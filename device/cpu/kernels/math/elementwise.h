@@ -62,5 +62,13 @@ static inline hr_dtype hr_math_result(const hr_math_def *def, hr_dtype dtype) {
     return def->result == HR_INVALID_DTYPE ? dtype : def->result;
 }
 
+/* Makes "no tensor" a scalar, whose value the caller writes inside it. */
+static inline void hr_become_scalar(hr_tensor *tensor, hr_dtype dtype) {
+    tensor->outside = NULL;
+    tensor->count = 1;
+    tensor->dtype = dtype;
+    tensor->shape.rank = 0;
+}
+
 /* The shape to which all of the call's inputs broadcast. */
 HR_MUST_USE hr_status hr_elementwise_shape(const hr_op_call *call, hr_shape *out);

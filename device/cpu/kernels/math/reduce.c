@@ -209,7 +209,7 @@ static hr_status fill_result(hr_op_call *call, unsigned axes) {
     HR_SCOPED(hr_tensor) totals = {0};
     HR_TRY(reduce_axes(call, axes, &totals));
     if (def->mean)
-        divide(&totals, input->count / totals.count);
+        divide(&totals, input->count / call->outputs[0].count);
     hr_loops_cast(state->loops, totals.dtype, hr_tensor_data(&totals), input->dtype, out, count);
     return HR_OK;
 }

@@ -24,32 +24,30 @@ static inline bool NAME(rounds_up)(T a, T b) {
     return NAME(remainder)(a, b) != 0 && NAME(is_negative)(a) != NAME(is_negative)(b);
 }
 
-/* For a signed T and one divisor d > 1, by a multiplication (Granlund and Montgomery). A negative
- * dividend is complemented, since floor(a / d) = ~(~a / d), which also frees its top bit. */
-static bool NAME(floor_by_reciprocal)(const hr_tile *tile) {
-    enum {
-        BITS = 8 * sizeof(U)
-    };
-    U divisor = (U) * (const T *)tile->in[1];
+/* A negative dividend is complemented, since floor(a / d) = ~(~a / d), which frees its top bit. */
+static inline U NAME(floor_by)(T a, U reciprocal, int shift) {
+    U sign = 0 - (U)NAME(is_negative)(a);
+    return ((U)((WIDE)((U)a ^ sign) * reciprocal >> 8 * sizeof(U)) >> shift) ^ sign;
+}
+
+/* For a signed T and one divisor above 1, by a multiplication (Granlund and Montgomery). */
+static bool NAME(divide_by_reciprocal)(const hr_tile *tile, U divisor) {
     int shift = 63 - __builtin_clzll(divisor - 1);
-    U reciprocal = (U)((((WIDE)1 << (BITS + shift)) - 1) / divisor) + 1;
-    const T *in = tile->in[0];
-    T *out = tile->out;
-    size_t count = tile->count;
-    bool modulo = tile->op == HR_MATH_FLOOR_MOD;
-    INDEPENDENT for (size_t i = 0; i < count; i++) {
-        U sign = 0 - (U)NAME(is_negative)(in[i]);
-        U quotient = ((U)((WIDE)((U)in[i] ^ sign) * reciprocal >> BITS) >> shift) ^ sign;
-        out[i] = (T)(modulo ? (U)in[i] - quotient * divisor : quotient);
-    }
-    return true;
+    U reciprocal = (U)((((WIDE)1 << (8 * sizeof(U) + shift)) - 1) / divisor) + 1;
+    if (tile->op == HR_MATH_FLOOR_DIV)
+        return UNARY(T, NAME(floor_by)(a, reciprocal, shift));
+    return UNARY(T, (U)a - NAME(floor_by)(a, reciprocal, shift) * divisor);
 }
 
 static bool NAME(divide)(const hr_tile *tile) {
     const T *divisors = tile->in[1];
     bool floors = tile->op == HR_MATH_FLOOR_DIV || tile->op == HR_MATH_FLOOR_MOD;
-    if (NAME(is_negative)((T)-1) && floors && tile->uniform && tile->count >= 16 && *divisors > 1)
-        return NAME(floor_by_reciprocal)(tile);
+    if (floors && tile->uniform && tile->count >= 16 && *divisors > 1) {
+        if (sizeof(T) == 8 && tile->op == HR_MATH_FLOOR_MOD && hr_try_small_modulo(tile))
+            return true;
+        if (NAME(is_negative)((T)-1))
+            return NAME(divide_by_reciprocal)(tile, (U)*divisors);
+    }
     for (size_t i = 0; i < tile->count; i++)
         if (divisors[i] == 0)
             return false;

@@ -6,6 +6,7 @@
 #include "device/cpu/kernels/math/loops/conversions.h"
 #include "device/cpu/kernels/math/loops/each.h"
 #include "device/cpu/kernels/math/loops/float_functions.h"
+#include "device/cpu/kernels/math/loops/modulo.h"
 #include "device/cpu/kernels/math/loops/variants.h"
 
 static bool by_way_of(hr_dtype wide, const hr_tile *tile) {
