@@ -46,7 +46,7 @@ static void describe_for_client(const hr_task_row *task, Tf__TaskInfo *info) {
     const Tf__WorkerHeartbeatRequest *worker = task->worker->identity;
     tf__task_info__init(info);
     info->worker_address = worker->worker_address;
-    info->task_id = task->row.id;
+    info->task_id = task->task_id;
     info->iteration_id = task->iteration->row.id;
     info->starting_round = task->starting_round;
     info->n_worker_tags = worker->n_worker_tags;

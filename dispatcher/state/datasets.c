@@ -4,6 +4,8 @@
 #include "dispatcher/state/element_spec.h"
 #include "dispatcher/state/model.h"
 
+#define DEVICE_FIELD 4 /* of a NodeDef */
+
 /* TensorFlow's workers cannot send an element that is one variant unless it is compressed. */
 static bool compresses_a_lone_variant(const hr_graph *graph) {
     size_t cursor = 0;
@@ -17,6 +19,39 @@ static bool compresses_a_lone_variant(const hr_graph *graph) {
         }
     }
     return false;
+}
+
+/* Whether any node had one. The schema lacks the field, so it lies among the unknown ones, as a
+ * length and then the text. */
+static bool clear_devices(Tf__NodeDef *const *nodes, size_t count) {
+    bool found = false;
+    for (size_t i = 0; i < count; i++) {
+        for (unsigned j = 0; j < nodes[i]->base.n_unknown_fields; j++) {
+            ProtobufCMessageUnknownField *field = &nodes[i]->base.unknown_fields[j];
+            if (field->tag != DEVICE_FIELD || field->len <= 1 ||
+                field->wire_type != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
+                continue;
+            field->data[0] = 0;
+            field->len = 1;
+            found = true;
+        }
+    }
+    return found;
+}
+
+/* TensorFlow's workers fail on nodes that are placed on the client's devices. */
+static hr_status copy_for_workers(hr_string bytes, Tf__GraphDef *def, ProtobufCBinaryData *out) {
+    bool changed = clear_devices(def->node, def->n_node);
+    for (size_t i = 0; def->library && i < def->library->n_function; i++) {
+        const Tf__FunctionDef *function = def->library->function[i];
+        changed |= clear_devices(function->node_def, function->n_node_def);
+    }
+    char *rewritten = NULL;
+    void *copy = NULL;
+    HR_TRY(changed ? hr_message_serialize(def, &rewritten, &bytes.size)
+                   : hr_memdup(bytes.data, bytes.size, &copy));
+    *out = (ProtobufCBinaryData){bytes.size, changed ? (uint8_t *)rewritten : copy};
+    return HR_OK;
 }
 
 static hr_status measure_sources(const hr_graph *graph, hr_dataset *dataset) {
@@ -42,10 +77,8 @@ hr_status hr_dataset_new(const Tf__GetOrRegisterDatasetRequest *request, hr_data
 
     HR_AUTO(hr_dataset) *dataset = NULL;
     HR_TRY(HR_NEW(dataset));
-    void *copy;
-    HR_TRY(hr_memdup(bytes.data, bytes.size, &copy));
     tf__dataset_def__init(&dataset->definition);
-    dataset->definition.graph = (ProtobufCBinaryData){bytes.size, copy};
+    HR_TRY(copy_for_workers(bytes, graph->def, &dataset->definition.graph));
     HR_TRY(
         hr_message_copy(request->metadata ? request->metadata : &no_metadata, &dataset->metadata));
     if (request->optional_dataset_id_case && *request->dataset_id)

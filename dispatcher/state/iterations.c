@@ -32,7 +32,7 @@ static void start_tasks(hr_state *state, hr_iteration *iteration) {
     HR_FOR_LIST (hr_worker_row, worker, &state->live_workers) {
         const hr_task_row *task = hr_task_assign(state, iteration, worker, HR_TASK_RUNNING);
         if (task)
-            hr_state_emit(state, (hr_effect){HR_EFFECT_SEND_TASK, .id = task->row.id});
+            hr_state_emit(state, (hr_effect){HR_EFFECT_SEND_TASK, .id = task->task_id});
     }
 }
 

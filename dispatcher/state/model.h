@@ -140,6 +140,7 @@ typedef struct {
     hr_row row;
     hr_iteration *iteration;
     hr_worker_row *worker;
+    int64_t task_id; /* as clients and workers know it */
     hr_task_phase phase;
     int64_t starting_round;
     uint32_t refused_offers;
@@ -161,6 +162,7 @@ struct hr_state {
     hr_map rows; /* by id */
     hr_list by_kind[HR_ROW_KINDS];
     hr_map datasets, named_jobs, workers; /* by name or address */
+    hr_map tasks;                         /* by task_id */
     hr_list open_iterations, live_workers;
     hr_worker_row **shards; /* for each of worker_addresses, who has it */
     hr_list votes;          /* oldest first */
@@ -267,8 +269,12 @@ void hr_clients_expire(hr_state *state);
 
 /* tasks.c */
 
-HR_MUST_USE hr_status hr_task_add(hr_state *state, int64_t id, hr_iteration *iteration,
-                                  hr_worker_row *worker, hr_task_phase phase, hr_task_row **out);
+HR_MUST_USE hr_status hr_task_add(hr_state *state, int64_t id, int64_t task_id,
+                                  hr_iteration *iteration, hr_worker_row *worker,
+                                  hr_task_phase phase, hr_task_row **out);
+
+/* NULL if there is none. */
+hr_task_row *hr_task_find(const hr_state *state, int64_t task_id);
 
 /* A new task, or NULL if the worker cannot have one. */
 hr_task_row *hr_task_assign(hr_state *state, hr_iteration *iteration, hr_worker_row *worker,

@@ -113,8 +113,9 @@ static hr_status restore_task(hr_state *state, int64_t id, const Hr__StoredTask 
     HR_TRY(find_parent(state, HR_ROW_WORKER, stored->worker_id, &worker));
     HR_REQUIRE(stored->phase <= HR_TASK_RETIRED, "%u is not a task's phase", stored->phase);
     HR_REQUIRE(stored->n_granted_run == HR_RUN_NUMBERS, "the task lacks its last grant");
+    HR_REQUIRE(!hr_task_find(state, stored->task_id), "the task has no id of its own");
     hr_task_row *task;
-    HR_TRY(hr_task_add(state, id, iteration, worker, stored->phase, &task));
+    HR_TRY(hr_task_add(state, id, stored->task_id, iteration, worker, stored->phase, &task));
     task->starting_round = stored->starting_round;
     task->refused_offers = stored->refused_offers;
     task->sequence = stored->sequence;

@@ -97,7 +97,7 @@ void hr_state_dismiss_votes(hr_state *state) {
 
 hr_status hr_state_vote_to_remove(hr_state *state, const Tf__MaybeRemoveTaskRequest *request,
                                   void *voter) {
-    hr_task_row *task = hr_row_find(state, HR_ROW_TASK, request->task_id);
+    hr_task_row *task = hr_task_find(state, request->task_id);
     if (!task) {
         hr_effect removed = {HR_EFFECT_ANSWER_VOTE, .voter = voter, .removed = true};
         return HR_VECTOR_PUSH(&state->effects, removed);

@@ -90,6 +90,7 @@ static hr_status save_task(hr_row *row, hr_change *change) {
     Hr__StoredTask stored = HR__STORED_TASK__INIT;
     stored.iteration_id = task->iteration->row.id;
     stored.worker_id = task->worker->row.id;
+    stored.task_id = task->task_id;
     stored.phase = task->phase;
     stored.starting_round = task->starting_round;
     stored.refused_offers = task->refused_offers;

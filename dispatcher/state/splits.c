@@ -131,19 +131,19 @@ static void describe_grant(hr_state *state, hr_grant granted,
 
 static hr_status check_exchange(const hr_task_row *task, const Hr__ExchangeSplitsRequest *request) {
     if (!hr_task_exchanges_splits(task))
-        return hr_error(HR_FAILED_PRECONDITION, "task %jd does not exchange splits", task->row.id);
+        return hr_error(HR_FAILED_PRECONDITION, "task %jd does not exchange splits", task->task_id);
     HR_REQUIRE(request->sequence > 0, "a sequence counts from 1, but is %jd", request->sequence);
     HR_REQUIRE(protobuf_c_enum_descriptor_get_value(&hr__task_end__descriptor, request->end),
                "%d is not a way for a task to end", request->end);
     if (request->sequence < task->sequence)
         return hr_error(HR_ABORTED, "call %jd of task %jd has been overtaken by call %jd",
-                        request->sequence, task->row.id, task->sequence);
+                        request->sequence, task->task_id, task->sequence);
     return request->wish ? check_wish(task->iteration, request->wish) : HR_OK;
 }
 
 /* NULL unless the task is that of the calling process. */
 static hr_task_row *callers_task(const hr_state *state, const Hr__ExchangeSplitsRequest *request) {
-    hr_task_row *task = hr_row_find(state, HR_ROW_TASK, request->task_id);
+    hr_task_row *task = hr_task_find(state, request->task_id);
     bool is_callers = task && task->worker->identity->worker_uid == request->worker_uid &&
                       task->worker->phase != HR_WORKER_GONE;
     return is_callers ? task : NULL;

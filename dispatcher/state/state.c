@@ -70,6 +70,7 @@ void hr_state_free(hr_state *state) {
     hr_map_clear(&state->datasets);
     hr_map_clear(&state->named_jobs);
     hr_map_clear(&state->workers);
+    hr_map_clear(&state->tasks);
     hr_effects_clear(&state->effects);
     hr_status_free(state->failure);
     free(state->shards);

@@ -26,18 +26,38 @@ void hr_task_set_phase(hr_state *state, hr_task_row *task, hr_task_phase phase) 
     hr_row_touch(state, &task->row);
 }
 
-hr_status hr_task_add(hr_state *state, int64_t id, hr_iteration *iteration, hr_worker_row *worker,
-                      hr_task_phase phase, hr_task_row **out) {
+hr_status hr_task_add(hr_state *state, int64_t id, int64_t task_id, hr_iteration *iteration,
+                      hr_worker_row *worker, hr_task_phase phase, hr_task_row **out) {
     hr_task_row *task;
     HR_TRY(hr_row_new(state, HR_ROW_TASK, id, sizeof *task, &task));
     task->iteration = iteration;
     task->worker = worker;
+    task->task_id = task_id;
     task->phase = phase;
+    hr_state_ensure(state, hr_map_put(&state->tasks, hr_id_key(&task->task_id), task));
     hr_list_append(&iteration->tasks, &task->in_iteration, task);
     hr_list_append(&worker->tasks, &task->in_worker, task);
     enter_phase(task);
     *out = task;
     return HR_OK;
+}
+
+hr_task_row *hr_task_find(const hr_state *state, int64_t task_id) {
+    return hr_map_get(&state->tasks, hr_id_key(&task_id));
+}
+
+/* TensorFlow's workers cut the id of a completed task to an int, and report that for ever. */
+static int64_t highest_task_id(const hr_worker_row *worker) {
+    return worker->identity->status ? INT64_MAX : INT32_MAX;
+}
+
+/* The id of the next row, or as much of it as the worker can take. */
+static int64_t choose_task_id(const hr_state *state, const hr_worker_row *worker) {
+    for (int64_t candidate = state->last_id;; candidate++) {
+        int64_t task_id = candidate % highest_task_id(worker) + 1;
+        if (!hr_task_find(state, task_id))
+            return task_id;
+    }
 }
 
 hr_task_row *hr_task_assign(hr_state *state, hr_iteration *iteration, hr_worker_row *worker,
@@ -46,7 +66,8 @@ hr_task_row *hr_task_assign(hr_state *state, hr_iteration *iteration, hr_worker_
         (hr_job_is_static(iteration->job) && worker->shard < 0))
         return NULL;
     hr_task_row *task = NULL;
-    hr_state_ensure(state, hr_task_add(state, HR_NEW_ID, iteration, worker, phase, &task));
+    hr_state_ensure(state, hr_task_add(state, HR_NEW_ID, choose_task_id(state, worker), iteration,
+                                       worker, phase, &task));
     if (task && phase == HR_TASK_PENDING)
         task->starting_round = iteration->latest_round + 1;
     return task;
@@ -57,6 +78,7 @@ void hr_task_delete(hr_state *state, hr_task_row *task) {
     leave_phase(state, task);
     hr_list_remove(&task->iteration->tasks, &task->in_iteration);
     hr_list_remove(&task->worker->tasks, &task->in_worker);
+    hr_map_remove(&state->tasks, hr_id_key(&task->task_id));
     hr_row_delete(state, &task->row);
 }
 
@@ -66,7 +88,7 @@ void hr_task_describe(const hr_state *state, const hr_task_row *task, Tf__TaskDe
     out->dataset_case = TF__TASK_DEF__DATASET_DATASET_DEF;
     out->dataset_def = &job->dataset->definition;
     out->dataset_id = job->dataset->name;
-    out->task_id = task->row.id;
+    out->task_id = task->task_id;
     out->iteration_id = task->iteration->row.id;
     out->worker_address = task->worker->address;
     out->num_split_providers = (int64_t)task->iteration->cursors.count;
@@ -84,7 +106,7 @@ void hr_task_describe(const hr_state *state, const hr_task_row *task, Tf__TaskDe
 }
 
 bool hr_state_task_def(const hr_state *state, int64_t task_id, Tf__TaskDef *out) {
-    const hr_task_row *task = hr_row_find(state, HR_ROW_TASK, task_id);
+    const hr_task_row *task = hr_task_find(state, task_id);
     if (!task || !hr_task_is_active(task) || task->worker->phase != HR_WORKER_SERVING)
         return false;
     hr_task_describe(state, task, out);
@@ -173,7 +195,8 @@ void hr_task_orphan(hr_state *state, hr_task_row *task) {
 }
 
 void hr_task_resume(hr_state *state, hr_task_row *task) {
-    if (task->phase == HR_TASK_FORFEIT) {
+    bool has_unfit_id = task->task_id > highest_task_id(task->worker);
+    if (task->phase == HR_TASK_FORFEIT || (task->phase == HR_TASK_ABSENT && has_unfit_id)) {
         hr_task_delete(state, task);
     } else if (task->phase == HR_TASK_ABSENT && !task->iteration->finished) {
         recover_splits(state, task);
@@ -183,7 +206,7 @@ void hr_task_resume(hr_state *state, hr_task_row *task) {
 
 void hr_state_worker_update(hr_state *state, const Tf__WorkerUpdateRequest *request) {
     for (size_t i = 0; i < request->n_updates; i++) {
-        hr_task_row *task = hr_row_find(state, HR_ROW_TASK, request->updates[i]->task_id);
+        hr_task_row *task = hr_task_find(state, request->updates[i]->task_id);
         if (task && request->updates[i]->completed && !task->iteration->finished &&
             (task->phase == HR_TASK_RUNNING || task->phase == HR_TASK_ABSENT))
             hr_task_complete(state, task);

@@ -254,7 +254,7 @@ static hr_status reconcile(hr_state *state, const hr_worker_row *worker,
     response->tasks_to_delete = state->ids.items;
     uint64_t mark = ++state->last_mark;
     for (size_t i = 0; i < request->n_current_tasks; i++) {
-        hr_task_row *task = hr_row_find(state, HR_ROW_TASK, request->current_tasks[i]);
+        hr_task_row *task = hr_task_find(state, request->current_tasks[i]);
         if (task && task->worker == worker && hr_task_is_active(task))
             task->mark = mark;
         else

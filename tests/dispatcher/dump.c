@@ -30,10 +30,10 @@ static void dump_iteration(hr_text *out, const hr_iteration *iteration) {
 
 static void dump_task(hr_text *out, const hr_task_row *task) {
     const hr_run *granted = &task->grant.run;
-    hr_text_printf(out, "\ntask %jd %d %jd %u %jd %d %jd/%jd/%jd/%jd", task->row.id, task->phase,
-                   task->starting_round, task->refused_offers, task->sequence,
-                   task->grant.end_of_splits, granted->source, granted->repetition, granted->begin,
-                   granted->end);
+    hr_text_printf(out, "\ntask %jd %jd %d %jd %u %jd %d %jd/%jd/%jd/%jd", task->row.id,
+                   task->task_id, task->phase, task->starting_round, task->refused_offers,
+                   task->sequence, task->grant.end_of_splits, granted->source, granted->repetition,
+                   granted->begin, granted->end);
     dump_runs(out, &task->held);
 }
 
