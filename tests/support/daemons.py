@@ -7,6 +7,7 @@ Leaving the block stops them. It fails if one died unasked or tripped a sanitize
 failure their logs are printed, so that pytest shows them.
 """
 
+import functools
 import os
 import re
 import signal
@@ -44,6 +45,25 @@ def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
     return kept | dict(extra or {})
 
 
+@functools.cache
+def _undertaker() -> subprocess.Popen[bytes]:
+    """Leads a new process group, and kills that group when its input ends, with this process."""
+    command = ["sh", "-c", "read _; kill -s KILL -- -$$"]
+    quiet = subprocess.DEVNULL
+    return subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, process_group=0
+    )
+
+
+def process_group() -> int:
+    """The group for children that must not outlive the tests, however those end."""
+    return _undertaker().pid
+
+
+class StartupError(AssertionError):
+    """A server ended before it served. The message holds what it said."""
+
+
 class Daemon:
     """Starts at once; with `wait=False` it may not serve yet. `port=None` gives no --port."""
 
@@ -75,14 +95,20 @@ class Daemon:
         command = [*self._command, *port, "--port-file", str(self.port_file), *map(str, flags)]
         with self._log_file.open("ab") as log:
             self.process = subprocess.Popen(
-                command, env=self._environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                command,
+                env=self._environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                process_group=process_group(),
             )
         self._may_end = False
 
     def wait_ready(self) -> None:
         """Waits until it serves; for a worker, until it has registered."""
         wait_until(lambda: self.port_file.exists() or not self.running, f"{self.name} to start")
-        assert self.port_file.exists(), f"{self.name} did not start:\n{self.log}"
+        if not self.port_file.exists():
+            raise StartupError(f"{self.name} did not start:\n{self.log}")
         self._port = int(self.port_file.read_text())
 
     @property
