@@ -130,7 +130,7 @@ def test_pipeline_gives_tensorflows_elements(check, name):
         check(PIPELINES[name], mode=DYNAMIC)
 
 
-@pytest.mark.parametrize("calls", [None, 3])
+@pytest.mark.parametrize("calls", [None, AUTOTUNE])
 @pytest.mark.parametrize(
     ("cycle", "block"), [(1, 1), (2, 1), (3, 2), (4, 5), (50, 3), (None, None)]
 )
@@ -157,7 +157,7 @@ def random_pipeline(rng):
         lambda d: d.shard(3, size(3)),
         lambda d: d.repeat(2),
         lambda d: d.batch(size(9)).flat_map(Dataset.from_tensor_slices),
-        lambda d: d.interleave(lanes, size(5), size(4), rng.choice([None, 2])),
+        lambda d: d.interleave(lanes, size(5), size(4), rng.choice([None, AUTOTUNE])),
         lambda d: d.concatenate(Dataset.range(size(300))),
         lambda d: Dataset.zip(d, Dataset.range(size(900))).map(lambda a, b: a - b),
         lambda d: d.prefetch(2),
