@@ -60,7 +60,10 @@ hr_status hr_state_client_heartbeat(hr_state *state, const Tf__ClientHeartbeatRe
                                     Tf__ClientHeartbeatResponse *response) {
     hr_client_row *client;
     HR_TRY(find_client(state, request->iteration_client_id, &client));
-    const hr_iteration *iteration = client->iteration;
+    hr_iteration *iteration = client->iteration;
+    /* The time for missing workers to register may have run out. */
+    if (hr_job_is_static(iteration->job))
+        hr_iteration_settle(state, iteration);
     HR_TRY(hr_state_lend_messages(state, iteration->tasks.count, sizeof(Tf__TaskInfo),
                                   &response->task_info));
     client->last_heard = state->now;

@@ -85,6 +85,12 @@ static void close_iteration(hr_state *state, hr_iteration *iteration) {
 
 static void finish(hr_state *state, hr_iteration *iteration) {
     hr_job_row *job = iteration->job;
+    size_t shards = hr_job_is_static(job) ? state->config->n_worker_addresses : 0;
+    if ((size_t)iteration->completed_tasks < shards)
+        hr_state_log(state, HR_LOG_WARNING,
+                     "iteration %jd ended without %zu of its %zu shards, as no worker has "
+                     "registered for their worker_addresses",
+                     iteration->row.id, shards - (size_t)iteration->completed_tasks, shards);
     iteration->finished = true;
     hr_row_touch(state, &iteration->row);
     hr_state_ensure(state, hr_runs_add(&job->finished, repetition_as_run(iteration->repetition)));
@@ -94,9 +100,11 @@ static void finish(hr_state *state, hr_iteration *iteration) {
 }
 
 static bool has_work_left(const hr_state *state, const hr_iteration *iteration) {
+    if (iteration->completed_tasks == 0)
+        return true;
     if (hr_job_is_static(iteration->job))
-        return (size_t)iteration->completed_tasks < state->config->n_worker_addresses;
-    return iteration->completed_tasks == 0 || hr_splits_are_owed(iteration);
+        return (size_t)iteration->completed_tasks < hr_shards_awaited(state);
+    return hr_splits_are_owed(iteration);
 }
 
 void hr_iteration_settle(hr_state *state, hr_iteration *iteration) {

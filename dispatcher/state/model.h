@@ -155,7 +155,7 @@ typedef struct {
 
 struct hr_state {
     const Tf__DispatcherConfig *config;
-    int64_t now, last_id;
+    int64_t started, now, last_id;
     hr_status failure;
     uint64_t last_mark; /* a fresh mark tells what one pass has seen from all else */
 
@@ -310,6 +310,9 @@ void hr_workers_expire(hr_state *state);
 
 /* The free place in worker_addresses that a worker at `address` would take; -1 without a list. */
 HR_MUST_USE hr_status hr_shard_find(const hr_state *state, const char *address, int64_t *out);
+
+/* How many entries of worker_addresses an epoch waits for. */
+size_t hr_shards_awaited(const hr_state *state);
 
 /* splits.c */
 

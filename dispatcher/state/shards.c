@@ -1,6 +1,8 @@
 /* Static sharding: which entry of worker_addresses is whose. */
 #include "dispatcher/state/model.h"
 
+#define TIME_TO_REGISTER (10 * HR_SECOND)
+
 static bool is_number(const char *text) {
     return *text && text[strspn(text, "0123456789")] == '\0';
 }
@@ -48,4 +50,13 @@ hr_status hr_shard_find(const hr_state *state, const char *address, int64_t *out
                         address);
     *out = shard;
     return HR_OK;
+}
+
+/* TensorFlow ends an epoch without the workers that have never registered, and programs rely on
+ * that. But a cluster that is only starting should not lose shards to a race. */
+size_t hr_shards_awaited(const hr_state *state) {
+    size_t count = 0;
+    for (size_t i = 0; i < state->config->n_worker_addresses; i++)
+        count += state->shards[i] || state->now - state->started < TIME_TO_REGISTER;
+    return count;
 }

@@ -23,7 +23,7 @@ hr_status hr_state_new(const Tf__DispatcherConfig *config, int64_t first_id, int
     HR_AUTO(hr_state) *state = NULL;
     HR_TRY(HR_NEW(state));
     state->config = config;
-    state->now = now;
+    state->started = state->now = now;
     state->last_id = first_id - 1;
     state->next_worker_check = HR_NEVER;
     schedule_collection(state);

@@ -111,7 +111,7 @@ START_TEST(static_shards_follow_the_list_and_are_all_waited_for) {
     const char *arrivals[] = {"a:7", "b:5", "a:8", "b:6"};
     const int64_t shards[] = {2, 1, 0, 3};
     for (size_t i = 0; i < HR_COUNT_OF(arrivals); i++) {
-        rig_wait(&rig, 60 * HR_SECOND);
+        rig_wait(&rig, 2 * HR_SECOND);
         ck_assert(!rig_poll(&rig, client).iteration_finished);
         const Tf__TaskDef *task = rig_beat(&rig, &(rig_worker){arrivals[i], .uid = 1}).new_tasks[0];
         ck_assert(task->worker_index == shards[i] && task->num_workers == 4);
@@ -129,7 +129,25 @@ START_TEST(static_shards_follow_the_list_and_are_all_waited_for) {
 }
 END_TEST
 
+START_TEST(a_shard_whose_worker_never_registers_is_given_up_with_a_warning) {
+    const char *addresses[] = {"a", "b"};
+    Tf__DispatcherConfig config = rig_config();
+    config.worker_addresses = addresses;
+    config.n_worker_addresses = HR_COUNT_OF(addresses);
+    HR_SCOPED(test_rig) rig;
+    rig_start(&rig, config);
+    int64_t client = join_new_job(&rig, TF__SHARDING_POLICY__DATA);
+    rig_worker only = {"a:1", .uid = 1};
+    rig_complete(&rig, rig_beat(&rig, &only).new_tasks[0]->task_id);
+    ck_assert(!rig_poll(&rig, client).iteration_finished);
+    rig_outlive(&rig, &only, 11 * HR_SECOND);
+    ck_assert(rig_poll(&rig, client).iteration_finished);
+    ck_assert_int_eq(rig_logged(&rig, "without 1 of its 2 shards"), 1);
+}
+END_TEST
+
 void hr_add_tests(TCase *tests) {
+    tcase_add_test(tests, a_shard_whose_worker_never_registers_is_given_up_with_a_warning);
     tcase_add_test(tests, each_kind_of_worker_has_its_timeout);
     tcase_add_test(tests, a_pause_of_the_dispatcher_is_not_held_against_workers);
     tcase_add_test(tests, the_others_finish_an_epoch_without_a_dead_worker);
