@@ -1,0 +1,5 @@
+unit_tests += {
+  'worker/test_chunk': worker_dep,
+  'worker/test_pace': worker_dep,
+  'worker/test_rows': worker_dep,
+}
