@@ -3,17 +3,28 @@
 /* clang-format off */
 #define FAMILIES(X) \
     X(hr_batch_dataset_ops) \
+    X(hr_cache_dataset_ops) \
     X(hr_combining_dataset_ops) \
     X(hr_compression_ops) \
+    X(hr_dataset_reader_ops) \
     X(hr_file_dataset_ops) \
+    X(hr_group_by_window_dataset_ops) \
     X(hr_hint_dataset_ops) \
     X(hr_indexed_dataset_ops) \
     X(hr_interleave_dataset_ops) \
     X(hr_map_dataset_ops) \
     X(hr_padded_batch_dataset_ops) \
+    X(hr_random_dataset_ops) \
     X(hr_repeat_dataset_ops) \
+    X(hr_scan_dataset_ops) \
     X(hr_selecting_dataset_ops) \
     X(hr_shuffle_dataset_ops) \
+    X(hr_sparse_slice_dataset_ops) \
+    X(hr_take_while_dataset_ops) \
+    X(hr_unbatch_dataset_ops) \
+    X(hr_unique_dataset_ops) \
+    X(hr_watching_dataset_ops) \
+    X(hr_window_dataset_ops) \
     /* one line for each table */
 /* clang-format on */
 

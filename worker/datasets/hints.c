@@ -47,6 +47,12 @@ static hr_status make_options(hr_op_call *call) {
     return HR_OK;
 }
 
+/* TensorFlow keeps some datasets' state behind handles. Here each dataset has its own. */
+static hr_status make_null_handle(hr_op_call *call) {
+    call->outputs[0] = hr_tensor_of_object(HR_RESOURCE, NULL);
+    return HR_OK;
+}
+
 const hr_op_def hr_hint_dataset_ops[] = {
     HR_DATASET_OP("OptionsDataset", 1, make_options, NULL),
     HR_DATASET_OP("PrefetchDataset", 2, pass_on, NULL),
@@ -56,5 +62,8 @@ const hr_op_def hr_hint_dataset_ops[] = {
     HR_DATASET_OP("FinalizeDataset", 1, pass_on, NULL),
     HR_DATASET_OP("MaxIntraOpParallelismDataset", 2, pass_on, NULL),
     HR_DATASET_OP("PrivateThreadPoolDataset", 2, pass_on, NULL),
+    {.name = "DummyIterationCounter", .run = make_null_handle},
+    {.name = "DummyMemoryCache", .run = make_null_handle},
+    {.name = "DummySeedGenerator", .run = make_null_handle},
     {0},
 };

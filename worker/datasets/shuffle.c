@@ -2,14 +2,12 @@
 #include "worker/datasets/shuffle.h"
 
 #include "common/base/macros.h"
-#include "common/random/philox.h"
+#include "worker/datasets/seeds.h"
 
 typedef struct {
     hr_dataset base;
     size_t buffer_size;
-    bool reshuffle;
-    pthread_mutex_t mutex;
-    hr_random_stream seeds; /* with `reshuffle`, two numbers for each pass; else each pass's own */
+    hr_seeds seeds;
 } shuffle_dataset;
 
 typedef struct {
@@ -19,18 +17,10 @@ typedef struct {
     hr_random_stream random;
 } shuffle_iterator;
 
-static hr_random_stream stream_for_pass(shuffle_dataset *dataset) {
-    if (!dataset->reshuffle)
-        return dataset->seeds;
-    HR_LOCK(&dataset->mutex);
-    uint32_t seed = hr_random_next(&dataset->seeds), seed2 = hr_random_next(&dataset->seeds);
-    return (hr_random_stream){.philox = hr_philox_seeded(seed, seed2)};
-}
-
 static hr_status open(hr_iterator *base) {
     shuffle_iterator *iterator = (shuffle_iterator *)base;
     iterator->buffer.arity = base->dataset->arity;
-    iterator->random = stream_for_pass((shuffle_dataset *)base->dataset);
+    iterator->random = hr_seeds_begin_pass(&((shuffle_dataset *)base->dataset)->seeds);
     return hr_open_input(base, 0, &iterator->input);
 }
 
@@ -72,7 +62,7 @@ static void close(hr_iterator *base) {
 }
 
 static void release(hr_dataset *base) {
-    pthread_mutex_destroy(&((shuffle_dataset *)base)->mutex);
+    hr_seeds_clear(&((shuffle_dataset *)base)->seeds);
 }
 
 static const hr_dataset_vtable vtable = {
@@ -97,11 +87,9 @@ hr_status hr_make_shuffle(hr_op_call *call) {
                "buffer_size must be positive, but is %jd", buffer_size);
     shuffle_dataset *dataset;
     HR_TRY(hr_op_new_dataset(call, &vtable, 1, &dataset));
-    pthread_mutex_init(&dataset->mutex, NULL);
     dataset->buffer_size = buffer_size > 0 ? (size_t)buffer_size : INT64_MAX;
-    dataset->reshuffle =
-        hr_attr_bool(hr_dataset_node_of(call)->node, "reshuffle_each_iteration", true);
-    dataset->seeds.philox = hr_philox_from_seeds(seed, seed2);
+    hr_seeds_init(&dataset->seeds, seed, seed2,
+                  hr_attr_bool(hr_dataset_node_of(call)->node, "reshuffle_each_iteration", true));
     return HR_OK;
 }
 

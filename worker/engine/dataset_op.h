@@ -17,10 +17,14 @@ typedef struct {
 
 /* A row. After `make` come the attributes that name the op's functions, or NULL. */
 #define HR_DATASET_OP(op, least_inputs, make, ...)                                                 \
+    HR_DATASET_READER_OP(op, least_inputs, NULL, make, __VA_ARGS__)
+
+/* A row for an op whose outputs, named as in hr_op_def, are not a dataset. */
+#define HR_DATASET_READER_OP(op, least_inputs, output_names, kernel, ...)                          \
     {                                                                                              \
-        .name = (op), .inputs = (least_inputs), .flags = HR_OP_STATEFUL | HR_OP_VARIADIC,          \
-        .state_size = sizeof(hr_dataset_node), .prepare = hr_dataset_node_prepare, .run = (make),  \
-        .release = hr_dataset_node_release,                                                        \
+        .name = (op), .inputs = (least_inputs), .outputs = (output_names),                         \
+        .flags = HR_OP_STATEFUL | HR_OP_VARIADIC, .state_size = sizeof(hr_dataset_node),           \
+        .prepare = hr_dataset_node_prepare, .run = (kernel), .release = hr_dataset_node_release,   \
         .data = (const char *const[HR_MAX_DATASET_FUNCTIONS]){__VA_ARGS__},                        \
     }
 
