@@ -82,7 +82,9 @@ static hr_status advance(hr_record_reader *reader, bool *end) {
         return fetch_record(reader);
     if (!stream->is_at_end)
         return hr_stream_refill(stream, HR_STREAM_WINDOW);
-    /* Part of a header is no fault in TensorFlow either. */
+    /* TensorFlow takes part of a header for the end, and so loses the rest without a word. */
+    if (hr_stream_available(stream) > 0)
+        return damaged(stream, "truncated", "");
     *end = true;
     return HR_OK;
 }

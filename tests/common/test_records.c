@@ -200,14 +200,14 @@ START_TEST(large_tfrecords_get_blocks_of_their_own) {
 }
 END_TEST
 
-START_TEST(a_cut_tfrecord_is_lost_unless_its_header_is_cut) {
+START_TEST(a_cut_tfrecord_is_data_loss) {
     for (size_t size = 0; size < sizeof sample - 1; size++) {
         store(compressions[_i], (hr_string){sample, size});
         size_t start = size >= 35 ? 35 : size >= 19 ? 19 : 0;
         char message[64];
         snprintf(message, sizeof message, PATH ": truncated record at %zu", start);
         hr_status status = read_all(options_for(HR_TFRECORD, compressions[_i]));
-        if (size - start < 12)
+        if (size == start)
             ASSERT_OK(status);
         else
             ASSERT_FAILS(status, HR_DATA_LOSS, message);
@@ -396,7 +396,7 @@ void hr_add_tests(TCase *tests) {
     tcase_add_test(tests, writes_the_bytes_that_tensorflow_writes);
     tcase_add_loop_test(tests, reads_back_tfrecords_of_mixed_sizes, 0, all);
     tcase_add_test(tests, large_tfrecords_get_blocks_of_their_own);
-    tcase_add_loop_test(tests, a_cut_tfrecord_is_lost_unless_its_header_is_cut, 0, all);
+    tcase_add_loop_test(tests, a_cut_tfrecord_is_data_loss, 0, all);
     tcase_add_test(tests, every_flipped_bit_is_found);
     tcase_add_test(tests, a_false_length_takes_no_memory);
     tcase_add_loop_test(tests, starts_at_an_offset, 0, all);
