@@ -73,6 +73,12 @@ def test_a_buffer_past_the_memory_limit(shared_cluster):
     assert len(numbers(distribute(fits.map(lambda x: x[0]), shared_cluster.target))) == 100
 
 
+def test_skipped_batches_are_not_held(cluster):
+    batches = Dataset.range(600).map(lambda x: tf.fill([1 << 17], x)).batch(2)
+    last = batches.skip(299).map(lambda x: x[:, 0])
+    assert numbers(distribute(last, cluster.target)) == [598, 599]
+
+
 def test_a_file_outside_the_data_root(tmp_path):
     (tmp_path / "open").mkdir()
     (tmp_path / "open/allowed").write_text("1\n")

@@ -7,8 +7,6 @@
 
 /* A batch size may be far above the number of elements, so larger batches grow by doubling. */
 #define FIRST_CAPACITY (64 * HR_MIB)
-/* Rows are read this much at a time, so that they are still in the cache when they are copied. */
-#define READ_BYTES (512 * HR_KIB)
 
 typedef struct {
     hr_dataset base;
@@ -27,7 +25,8 @@ typedef struct {
     hr_iterator base;
     hr_cursor input;
     column *columns;
-    size_t row_count, rows_a_read;
+    size_t row_count;
+    size_t rows_a_read; /* few enough to be still in the cache when they are copied */
 } batch_iterator;
 
 static hr_status grow(batch_iterator *iterator, column *stack) {
@@ -82,7 +81,7 @@ static hr_status add_element(batch_iterator *iterator, const hr_element *element
     for (size_t i = 0; i < arity; i++)
         HR_TRY(add_row(iterator, i, &element->tensors[i]));
     if (iterator->row_count == 0)
-        iterator->rows_a_read = READ_BYTES / (hr_element_payload(element, arity) + 1) + 1;
+        iterator->rows_a_read = hr_pace_chunk_for_size(hr_element_payload(element, arity));
     if (!element->origin)
         return HR_OK;
     return hr_origin_merge(hr_iterator_memory(&iterator->base), &batch->origin, element->origin);
@@ -191,7 +190,7 @@ static hr_status batch(hr_op_call *call, const hr_tensor *input, const hr_tensor
 
 static hr_status make_batch(hr_op_call *call) {
     const hr_tensor *drop_remainder =
-        call->input_count > 2 ? call->inputs[call->input_count - 1] : 0;
+        call->input_count > 2 ? call->inputs[call->input_count - 1] : NULL;
     return batch(call, call->inputs[0], call->inputs[1], drop_remainder);
 }
 

@@ -18,6 +18,7 @@ typedef struct {
     hr_iterator *input;
     hr_chunk read;
     uint64_t seen, kept, to_skip;
+    size_t most_a_read; /* so that skipping large elements does not pile them up */
 } selection_iterator;
 
 static hr_status open(hr_iterator *base) {
@@ -29,6 +30,7 @@ static hr_status open(hr_iterator *base) {
                         "`tf.data.experimental.service.ShardingPolicy.HINT` processing mode.");
     iterator->read.arity = dataset->base.arity;
     iterator->to_skip = dataset->first;
+    iterator->most_a_read = 1;
     hr_scope scope = hr_input_scope(base, 0);
     scope.on_demand |= dataset->limit != UINT64_MAX;
     return hr_iterator_open(dataset->base.inputs[0], base->pipeline, &scope, &iterator->input);
@@ -37,8 +39,11 @@ static hr_status open(hr_iterator *base) {
 static hr_status read_more(selection_iterator *iterator, uint64_t max) {
     hr_chunk *out = &iterator->read;
     size_t before = hr_chunk_count(out);
-    HR_TRY(hr_iterator_next(iterator->input, max, out));
+    HR_TRY(hr_iterator_next(iterator->input, HR_MIN(max, iterator->most_a_read), out));
     iterator->seen += hr_chunk_count(out) - before;
+    if (!iterator->input->ended)
+        iterator->most_a_read =
+            hr_pace_chunk_for_size(hr_element_payload(hr_chunk_at(out, before), out->arity));
     return HR_OK;
 }
 

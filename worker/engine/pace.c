@@ -16,7 +16,7 @@ void hr_pace_record(hr_pace *pace, size_t count, int64_t elapsed, size_t bytes_e
     /* One slow sample is usually a cold start or a pause, so the estimate at most doubles. */
     if (before > 0)
         cost = cost < before / 4 ? cost : (3 * before + HR_MIN(cost, 5 * before) + 3) / 4;
-    size_t chunk = HR_MIN((size_t)(CHUNK_TIME / cost), CHUNK_BYTES / (bytes_each + 1));
+    size_t chunk = HR_MIN((size_t)(CHUNK_TIME / cost), hr_pace_chunk_for_size(bytes_each));
     size_t most = HR_MIN(4 * hr_pace_chunk(pace), HR_MAX_CHUNK);
     atomic_store_explicit(&pace->nanoseconds, cost, memory_order_relaxed);
     atomic_store_explicit(&pace->chunk, HR_MIN(chunk, most), memory_order_relaxed);
@@ -25,6 +25,10 @@ void hr_pace_record(hr_pace *pace, size_t count, int64_t elapsed, size_t bytes_e
 size_t hr_pace_chunk(const hr_pace *pace) {
     size_t chunk = atomic_load_explicit(&pace->chunk, memory_order_relaxed);
     return HR_MAX(chunk, 1);
+}
+
+size_t hr_pace_chunk_for_size(size_t bytes_each) {
+    return HR_MAX(CHUNK_BYTES / (bytes_each + 1), 1);
 }
 
 bool hr_pace_is_worth_a_thread(const hr_pace *pace, size_t count) {

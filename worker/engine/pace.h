@@ -21,6 +21,9 @@ void hr_pace_record(hr_pace *pace, size_t count, int64_t elapsed, size_t bytes_e
 /* Enough elements to hide the cost of a hand-off, but few enough to stay in the L2 cache. */
 size_t hr_pace_chunk(const hr_pace *pace);
 
+/* How many elements of this size stay in the L2 cache; at least 1. */
+size_t hr_pace_chunk_for_size(size_t bytes_each);
+
 /* Whether `count` elements are known to take longer than waking a thread is worth. */
 bool hr_pace_is_worth_a_thread(const hr_pace *pace, size_t count);
 
