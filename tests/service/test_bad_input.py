@@ -64,9 +64,15 @@ def test_an_element_past_the_memory_limit(cluster):
         list(distribute(dataset, cluster.target))
 
 
+@pytest.mark.parametrize("stage", [Dataset.shuffle, Dataset.padded_batch])
+def test_a_buffer_of_scalars_is_under_the_memory_limit(cluster, stage):
+    with pytest.raises(tf.errors.ResourceExhaustedError, match="--memory-limit"):
+        next(iter(distribute(stage(Dataset.range(1 << 22), 1 << 22), cluster.target)))
+
+
 def test_a_buffer_past_the_memory_limit(shared_cluster):
     dataset = Dataset.range(1000).map(lambda x: tf.fill([1 << 17], x)).shuffle(1000)
-    with pytest.raises(tf.errors.ResourceExhaustedError, match="--memory-limit"):
+    with pytest.raises(tf.errors.ResourceExhaustedError, match="shuffle: .* nearly reached"):
         list(distribute(dataset, shared_cluster.target))
     # The failed job's memory is free again.
     fits = Dataset.range(100).map(lambda x: tf.fill([1 << 17], x)).shuffle(100)

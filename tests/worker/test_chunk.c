@@ -8,7 +8,9 @@ static void push_number(hr_chunk *chunk, int64_t number) {
 }
 
 START_TEST(keeps_order_while_it_grows_and_moves_down) {
-    HR_SCOPED(hr_chunk) first = {.arity = 1};
+    HR_AUTO(hr_memory) *memory = NULL;
+    ASSERT_OK(hr_memory_new(1 << 20, &memory));
+    HR_SCOPED(hr_chunk) first = {.arity = 1, .memory = memory};
     HR_SCOPED(hr_chunk) second = {.arity = 1};
     hr_random_stream random = {.philox = hr_philox_seeded(3, 4)};
     int64_t pushed = 0, popped = 0;

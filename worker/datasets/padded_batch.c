@@ -76,8 +76,10 @@ static hr_status make_batch(const padded_iterator *iterator, hr_element *batch) 
 static hr_status next_batch(padded_iterator *iterator, hr_chunk *out) {
     const padded_dataset *dataset = (padded_dataset *)iterator->base.dataset;
     hr_chunk *rows = &iterator->rows;
-    while (hr_chunk_count(rows) < dataset->batch_size && !iterator->input->ended)
+    while (hr_chunk_count(rows) < dataset->batch_size && !iterator->input->ended) {
+        HR_TRY_CTX(hr_chunk_check_growth(rows), "padded_batch");
         HR_TRY(hr_iterator_next(iterator->input, dataset->batch_size - hr_chunk_count(rows), rows));
+    }
     if (hr_chunk_count(rows) < (dataset->drop_remainder ? dataset->batch_size : 1))
         return HR_OK;
     return hr_chunk_settle(out, make_batch(iterator, hr_chunk_begin(out)));
@@ -95,7 +97,7 @@ static hr_status next(hr_iterator *base, size_t max, hr_chunk *out) {
 
 static hr_status open(hr_iterator *base) {
     padded_iterator *iterator = (padded_iterator *)base;
-    iterator->rows.arity = base->dataset->arity;
+    iterator->rows = (hr_chunk){.arity = base->dataset->arity, .memory = hr_iterator_memory(base)};
     return hr_open_input(base, 0, &iterator->input);
 }
 

@@ -28,7 +28,7 @@ static hr_status open(hr_iterator *base) {
         return hr_error(HR_FAILED_PRECONDITION,
                         "a shard with SHARD_HINT needs tf.data service with "
                         "`tf.data.experimental.service.ShardingPolicy.HINT` processing mode.");
-    iterator->read.arity = dataset->base.arity;
+    iterator->read = (hr_chunk){.arity = dataset->base.arity, .memory = hr_iterator_memory(base)};
     iterator->to_skip = dataset->first;
     iterator->most_a_read = 1;
     hr_scope scope = hr_input_scope(base, 0);

@@ -19,6 +19,7 @@ typedef struct {
 
 static hr_status open(hr_iterator *base) {
     shuffle_iterator *iterator = (shuffle_iterator *)base;
+    iterator->buffer.memory = hr_iterator_memory(base);
     iterator->buffer.arity = base->dataset->arity;
     iterator->random = hr_seeds_begin_pass(&((shuffle_dataset *)base->dataset)->seeds);
     return hr_open_input(base, 0, &iterator->input);
@@ -34,6 +35,8 @@ static hr_status fill(shuffle_iterator *iterator, size_t buffer_size, size_t pic
         for (size_t i = before; i < hr_chunk_count(buffer); i++)
             HR_TRY(hr_element_compact(hr_iterator_memory(&iterator->base), hr_chunk_at(buffer, i),
                                       buffer->arity));
+        if (hr_chunk_count(buffer) < buffer_size)
+            HR_TRY_CTX(hr_chunk_check_growth(buffer), "shuffle");
     }
     return HR_OK;
 }

@@ -35,6 +35,32 @@ hr_status hr_origin_merge(hr_memory *memory, hr_object **merged, hr_object *orig
     return HR_OK;
 }
 
+static void free_room(hr_chunk *chunk) {
+    if (chunk->memory && chunk->elements)
+        hr_memory_give(chunk->memory, chunk->elements,
+                       chunk->capacity * hr_element_size(chunk->arity));
+    else
+        free(chunk->elements);
+}
+
+static hr_status grow_in_pool(hr_chunk *chunk, size_t extra) {
+    size_t count = hr_chunk_count(chunk), size = hr_element_size(chunk->arity);
+    size_t capacity, bytes;
+    if (__builtin_add_overflow(2 * count, extra, &capacity) ||
+        __builtin_mul_overflow(capacity, size, &bytes))
+        return hr_out_of_memory();
+    void *room;
+    HR_TRY_CTX(hr_memory_take(chunk->memory, bytes, &room), "holding %zu elements", count);
+    if (count > 0)
+        memcpy(room, hr_chunk_at(chunk, 0), count * size);
+    free_room(chunk);
+    chunk->elements = room;
+    chunk->capacity = capacity;
+    chunk->head = 0;
+    chunk->tail = count;
+    return HR_OK;
+}
+
 hr_status hr_chunk_reserve(hr_chunk *chunk, size_t extra) {
     size_t count = hr_chunk_count(chunk), size = hr_element_size(chunk->arity);
     if (count == 0)
@@ -49,7 +75,24 @@ hr_status hr_chunk_reserve(hr_chunk *chunk, size_t extra) {
         if (chunk->capacity - count >= extra)
             return HR_OK;
     }
+    if (chunk->memory)
+        return grow_in_pool(chunk, extra);
     return hr_vector_grow(&chunk->elements, &chunk->capacity, chunk->tail, extra, size);
+}
+
+hr_status hr_chunk_check_growth(const hr_chunk *chunk) {
+    size_t limit = hr_memory_limit(chunk->memory), headroom = limit / 8;
+    size_t count = hr_chunk_count(chunk);
+    if (count == 0 || hr_memory_in_use(chunk->memory) <= limit - headroom)
+        return HR_OK;
+    size_t bytes_each =
+        hr_element_size(chunk->arity) + hr_element_payload(hr_chunk_at(chunk, 0), chunk->arity);
+    if (count <= headroom / bytes_each)
+        return HR_OK;
+    return hr_error(HR_RESOURCE_EXHAUSTED,
+                    "a buffer of %zu elements of about %zu bytes is still growing, and the "
+                    "worker's --memory-limit of %zu bytes is nearly reached",
+                    count, bytes_each, limit);
 }
 
 void hr_chunk_push_shared(hr_chunk *chunk, const hr_tensor *tensors) {
@@ -76,6 +119,6 @@ void hr_chunk_empty(hr_chunk *chunk) {
 
 void hr_chunk_clear(hr_chunk *chunk) {
     hr_chunk_empty(chunk);
-    free(chunk->elements);
-    *chunk = (hr_chunk){.arity = chunk->arity};
+    free_room(chunk);
+    *chunk = (hr_chunk){.arity = chunk->arity, .memory = chunk->memory};
 }

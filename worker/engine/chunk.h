@@ -31,6 +31,9 @@ HR_MUST_USE hr_status hr_origin_merge(hr_memory *memory, hr_object **merged, hr_
 /* First in, first out. Start with `{.arity = ...}`. */
 typedef struct {
     size_t arity;
+    /* Set it at the start if a graph decides how long the chunk grows. Its room then comes from
+     * here, and is under the limit. */
+    hr_memory *memory;
     size_t head, tail, capacity;
     char *elements;
 } hr_chunk;
@@ -45,6 +48,10 @@ static inline hr_element *hr_chunk_at(const hr_chunk *chunk, size_t index) {
 
 /* Makes room for `extra` pushes. It moves the elements. */
 HR_MUST_USE hr_status hr_chunk_reserve(hr_chunk *chunk, size_t extra);
+
+/* For a chunk with `memory` that is still filling. RESOURCE_EXHAUSTED if it is large and memory is
+ * nearly full: otherwise it would be whichever job allocates next that fails. */
+HR_MUST_USE hr_status hr_chunk_check_growth(const hr_chunk *chunk);
 
 /* The room for the next element, holding nothing. Fill it, then hr_chunk_commit or clear it. */
 static inline hr_element *hr_chunk_begin(hr_chunk *chunk) {
