@@ -19,6 +19,7 @@ typedef struct pool_thread {
     hr_job *job;   /* comes with the turn, to a thread that was idle */
     hr_job resume; /* stands in the queue while the thread waits to go on; `run` is NULL */
     struct pool_thread *next_idle;
+    uintptr_t stack_top;
     int wait_depth;
     int64_t turn_began; /* 0 until hr_pool_yield has first looked */
 } pool_thread;
@@ -131,6 +132,7 @@ static void join_and_free(pool_thread *thread) {
 
 static void *thread_main(void *argument) {
     self = argument;
+    self->stack_top = (uintptr_t)__builtin_frame_address(0);
     hr_pool *pool = self->pool;
     pthread_setname_np(pthread_self(), "hr-pool");
     hr_memory_attach_thread(pool->memory);
@@ -210,6 +212,10 @@ bool hr_pool_retract(hr_pool *pool, hr_job *job) {
         return false;
     dequeue(pool, job);
     return true;
+}
+
+bool hr_pool_stack_is_low(void) {
+    return self && self->stack_top - (uintptr_t)__builtin_frame_address(0) > STACK_SIZE / 2;
 }
 
 void hr_pool_begin_wait(void) {

@@ -33,6 +33,9 @@ void hr_pool_submit(hr_pool *pool, hr_job *job);
 /* Takes back a job that has not begun. False if it has, or was never submitted. */
 bool hr_pool_retract(hr_pool *pool, hr_job *job);
 
+/* Whether the caller, if it is a pool's thread, has used half of its stack. */
+bool hr_pool_stack_is_low(void);
+
 /* These three do nothing on a thread that is not a pool's. Hold no lock around them. */
 
 /* Put around anything that may wait for long. They nest. */

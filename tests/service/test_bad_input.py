@@ -101,6 +101,24 @@ def test_a_file_outside_the_data_root(tmp_path):
             read("open/../secret")
 
 
+@pytest.mark.parametrize(
+    ("grow", "rounds", "fragment"),
+    [
+        (lambda d: Dataset.from_tensors(d).flat_map(lambda inner: inner), 300_000, "in a row"),
+        (lambda d: Dataset.zip(d, d).map(tf.add), 24, "at most 1048576 stages"),
+    ],
+)
+def test_a_pipeline_that_is_too_large(cluster, grow, rounds, fragment):
+    def build(x):
+        dataset = Dataset.from_tensors(x)
+        for _ in tf.range(rounds):
+            dataset = grow(dataset)
+        return dataset
+
+    with pytest.raises(tf.errors.InvalidArgumentError, match=fragment):
+        list(distribute(Dataset.range(1).flat_map(tf.function(build)), cluster.target))
+
+
 def range_graph():
     return tf.compat.v1.GraphDef.FromString(
         Dataset.range(5).batch(2)._as_serialized_graph().numpy()

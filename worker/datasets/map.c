@@ -82,6 +82,8 @@ static hr_status add_step(hr_op_call *call, bool is_filter, size_t trailing) {
     hr_map_dataset *dataset;
     HR_TRY(hr_dataset_allocate(&hr_map_vtable, fuse ? input->inputs : &input, 1, &dataset));
     hr_op_set_dataset(call, &dataset->base);
+    for (size_t i = 0; i < call->input_count; i++)
+        HR_TRY(hr_dataset_note_kept(&dataset->base, call->inputs[i]));
     dataset->serial = serial;
     dataset->pace = &node->pace;
     HR_TRY(HR_NEW_ARRAY(dataset->steps, fuse ? earlier->step_count + 1 : 1));

@@ -3,9 +3,9 @@
 #include "common/base/alloc.h"
 #include "common/base/macros.h"
 
-/* Iterators call their inputs, so the length of a chain is bounded by the stack. */
 enum {
-    MAX_DEPTH = 2000
+    MAX_DEPTH = 2000,     /* stages call their inputs, so the stack bounds the length of a chain */
+    MAX_STAGES = 1 << 20, /* a small graph can use one dataset very many times */
 };
 
 static void destroy(hr_object *object) {
@@ -19,6 +19,13 @@ static void destroy(hr_object *object) {
 
 const hr_object_type hr_dataset_type = {"dataset", destroy};
 
+static hr_status place_above(hr_dataset *dataset, const hr_dataset *below) {
+    dataset->depth = HR_MAX(dataset->depth, below->depth + 1);
+    HR_REQUIRE(dataset->depth < MAX_DEPTH, "a pipeline may have at most %d stages in a row",
+               MAX_DEPTH);
+    return HR_OK;
+}
+
 hr_status hr_dataset_allocate(const hr_dataset_vtable *vtable, hr_dataset *const *inputs,
                               size_t input_count, void *out) {
     hr_dataset base = {
@@ -26,17 +33,18 @@ hr_status hr_dataset_allocate(const hr_dataset_vtable *vtable, hr_dataset *const
         .arity = input_count > 0 ? inputs[0]->arity : 0,
         .cardinality = input_count > 0 ? inputs[0]->cardinality : HR_UNKNOWN_CARDINALITY,
         .source_count = input_count == 0,
+        .stage_count = 1,
         .input_count = input_count,
     };
     for (size_t i = 0; i < input_count; i++) {
         base.source_count += inputs[i]->source_count;
         base.split_count += inputs[i]->split_count;
-        base.depth = HR_MAX(base.depth, inputs[i]->depth + 1);
+        base.stage_count += inputs[i]->stage_count;
+        HR_TRY(place_above(&base, inputs[i]));
         if (inputs[i]->order_option != HR_ORDER_DEFAULT)
             base.order_option = inputs[i]->order_option;
     }
-    HR_REQUIRE(base.depth < MAX_DEPTH, "a pipeline may have at most %d stages in a row", MAX_DEPTH);
-    HR_REQUIRE(base.source_count <= INT32_MAX, "a pipeline has too many sources");
+    HR_REQUIRE(base.stage_count <= MAX_STAGES, "a pipeline may have at most %d stages", MAX_STAGES);
 
     hr_dataset *dataset = hr_calloc(1, vtable->dataset_size + input_count * sizeof *inputs);
     if (!dataset)
@@ -47,6 +55,14 @@ hr_status hr_dataset_allocate(const hr_dataset_vtable *vtable, hr_dataset *const
     for (size_t i = 0; i < input_count; i++)
         dataset->inputs[i] = hr_dataset_ref(inputs[i]);
     memcpy(out, &dataset, sizeof dataset);
+    return HR_OK;
+}
+
+hr_status hr_dataset_note_kept(hr_dataset *dataset, const hr_tensor *kept) {
+    hr_object *const *objects = hr_tensor_data(kept);
+    for (int64_t i = 0; kept->dtype == HR_VARIANT && i < kept->count; i++)
+        if (objects[i] && objects[i]->type == &hr_dataset_type)
+            HR_TRY(place_above(dataset, (const hr_dataset *)objects[i]));
     return HR_OK;
 }
 
@@ -77,6 +93,8 @@ hr_status hr_iterator_next(hr_iterator *iterator, size_t max, hr_chunk *out) {
     if (iterator->ended)
         return HR_OK;
     max = HR_CLAMP(max, 1, HR_MAX_CHUNK);
+    /* The chains that functions make add up, and so may be far longer than MAX_DEPTH. */
+    HR_REQUIRE(!hr_pool_stack_is_low(), "the pipeline's datasets are nested too deeply");
     HR_TRY(hr_pipeline_check(iterator->pipeline));
     HR_TRY(hr_chunk_reserve(out, max));
     size_t before = hr_chunk_count(out);

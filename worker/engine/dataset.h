@@ -36,6 +36,7 @@ struct hr_dataset {
     hr_order order_option; /* what the last options at or above it say */
     size_t source_count;   /* the leaves under it; 1 for a leaf */
     size_t split_count;    /* those of them that take splits */
+    size_t stage_count;    /* it and those under it, as often as a pass opens them */
     size_t depth;
     size_t input_count;
     hr_dataset **inputs;
@@ -47,6 +48,9 @@ extern const hr_object_type hr_dataset_type;
  * `out` is the address of a pointer to the vtable's struct. */
 HR_MUST_USE hr_status hr_dataset_allocate(const hr_dataset_vtable *vtable,
                                           hr_dataset *const *inputs, size_t input_count, void *out);
+
+/* For a new dataset that keeps a tensor. Any datasets in that count towards its depth. */
+HR_MUST_USE hr_status hr_dataset_note_kept(hr_dataset *dataset, const hr_tensor *kept);
 
 static inline hr_dataset *hr_dataset_ref(hr_dataset *dataset) {
     return (hr_dataset *)hr_object_ref(&dataset->object);

@@ -41,6 +41,8 @@ hr_status hr_op_new_dataset(hr_op_call *call, const hr_dataset_vtable *vtable, s
     HR_TRY(hr_dataset_allocate(vtable, inputs, input_count, &dataset));
     memcpy(out, &dataset, sizeof dataset);
     hr_op_set_dataset(call, dataset);
+    for (size_t i = input_count; i < call->input_count; i++)
+        HR_TRY(hr_dataset_note_kept(dataset, call->inputs[i]));
     return HR_OK;
 }
 
