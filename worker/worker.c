@@ -59,6 +59,12 @@ static hr_status listen_on(hr_worker *worker, int64_t port, hr_rpc_server **out)
     return hr_rpc_server_start(*out);
 }
 
+static hr_status dial_dispatcher(hr_worker *worker) {
+    HR_LOCK(&worker->mutex);
+    return hr_rpc_channel_new(worker->context.engine.rpc, worker->config->dispatcher_address,
+                              &worker->context.dispatcher);
+}
+
 static hr_status assemble(hr_worker *worker) {
     const Tf__WorkerConfig *config = worker->config;
     hr_worker_context *context = &worker->context;
@@ -68,12 +74,12 @@ static hr_status assemble(hr_worker *worker) {
     HR_TRY(make_engine(config, &context->engine));
     HR_TRY(hr_timer_loop_new(&context->timers));
     HR_TRY(hr_task_table_new(context, &worker->service.tasks));
+    /* Before the ports open, since a task may arrive and be read at once. */
+    HR_TRY(dial_dispatcher(worker));
     HR_TRY(listen_on(worker, config->port, &worker->server));
     if (config->data_transfer_port != 0)
         HR_TRY(listen_on(worker, config->data_transfer_port, &worker->transfer_server));
-    HR_LOCK(&worker->mutex);
-    return hr_rpc_channel_new(context->engine.rpc, config->dispatcher_address,
-                              &context->dispatcher);
+    return HR_OK;
 }
 
 static hr_status try_to_register(hr_worker *worker) {
