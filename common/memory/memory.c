@@ -8,6 +8,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/macros.h"
+#include "common/system/clock.h"
 
 /* Sizes are rounded up to classes: multiples of 64 up to 256, then four for each power of two. */
 enum {
@@ -19,6 +20,8 @@ enum {
 #define MAPPED_FROM (128 * HR_KIB)
 #define HUGE_PAGE (2 * HR_MIB)
 #define CACHE_BYTES_PER_CLASS (64 * HR_KIB)
+/* Long enough for replies to be sent, and for work under way to end. */
+#define WAIT_FOR_ROOM HR_SECOND
 
 typedef struct spare {
     struct spare *next;
@@ -33,6 +36,7 @@ struct hr_memory {
     size_t limit;
     atomic_size_t in_use; /* written under the mutex */
     pthread_mutex_t mutex;
+    pthread_cond_t room_made;
     size_t spare_bytes;
     size_t users; /* the creator, and attached threads */
     spare_list spares[CLASS_COUNT];
@@ -104,6 +108,7 @@ static void unlock_and_maybe_destroy(hr_memory *memory) {
     if (!unused)
         return;
     release_spares(memory, 0);
+    pthread_cond_destroy(&memory->room_made);
     pthread_mutex_destroy(&memory->mutex);
     free(memory);
 }
@@ -114,6 +119,7 @@ hr_status hr_memory_new(size_t limit, hr_memory **out) {
     memory->limit = HR_MIN(limit, (size_t)1 << LARGEST_LOG2);
     memory->users = 1;
     pthread_mutex_init(&memory->mutex, NULL);
+    pthread_cond_init(&memory->room_made, NULL);
     *out = memory;
     return HR_OK;
 }
@@ -154,12 +160,27 @@ static void give_spare(hr_memory *memory, size_t size_class, void *data) {
     push(&memory->spares[size_class], data);
     memory->spare_bytes += size_of_class(size_class);
     memory->in_use -= size_of_class(size_class);
+    pthread_cond_broadcast(&memory->room_made);
+}
+
+/* Under the mutex. Only attached threads wait, as the others may be serving calls. */
+static bool has_room(hr_memory *memory, size_t size) {
+    int64_t deadline = 0;
+    while (size > memory->limit - memory->in_use) {
+        if (deadline == 0)
+            deadline = hr_now() + WAIT_FOR_ROOM;
+        if (cache.memory != memory || !hr_wait_until(&memory->room_made, &memory->mutex, deadline))
+            return false;
+    }
+    return true;
 }
 
 static hr_status take_shared(hr_memory *memory, size_t size_class, void **out) {
     size_t size = size_of_class(size_class);
     {
         HR_LOCK(&memory->mutex);
+        if (!has_room(memory, size))
+            return over_limit(memory, size);
         if (memory->spares[size_class].count > 0) {
             *out = take_spare(memory, size_class);
             size_t refill = is_cached(memory, size_class) ? cache_capacity(size_class) / 2 : 0;
@@ -167,8 +188,6 @@ static hr_status take_shared(hr_memory *memory, size_t size_class, void **out) {
                 push(&cache.spares[size_class], take_spare(memory, size_class));
             return HR_OK;
         }
-        if (size > memory->limit - memory->in_use)
-            return over_limit(memory, size);
         memory->in_use += size;
         if (memory->spare_bytes > memory->limit - memory->in_use)
             release_spares(memory, memory->limit - memory->in_use);
@@ -241,6 +260,11 @@ size_t hr_memory_limit(const hr_memory *memory) {
 
 bool hr_memory_is_tight(const hr_memory *memory) {
     return hr_memory_in_use(memory) > memory->limit / 2;
+}
+
+size_t hr_memory_headroom(const hr_memory *memory, size_t size) {
+    size_t in_use = hr_memory_in_use(memory), easy = memory->limit / 2;
+    return in_use < easy ? (easy - in_use) / HR_MAX(size, 1) : 0;
 }
 
 void hr_memory_trim(hr_memory *memory) {

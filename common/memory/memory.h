@@ -19,7 +19,8 @@ HR_MUST_USE hr_status hr_memory_new(size_t limit, hr_memory **out);
 void hr_memory_free(hr_memory *memory);
 HR_DEFINE_AUTO(hr_memory, hr_memory_free)
 
-/* *out is aligned to 64 bytes. RESOURCE_EXHAUSTED if it would go past the limit. */
+/* *out is aligned to 64 bytes. RESOURCE_EXHAUSTED if it would go past the limit; an attached
+ * thread first waits up to a second for room. */
 HR_MUST_USE hr_status hr_memory_take(hr_memory *memory, size_t size, void **out);
 
 /* `size` is what was asked for. */
@@ -36,6 +37,9 @@ size_t hr_memory_limit(const hr_memory *memory);
 
 /* Whether producers should stop working ahead of their readers. */
 bool hr_memory_is_tight(const hr_memory *memory);
+
+/* How many more pieces of `size` bytes there is room for before that. */
+size_t hr_memory_headroom(const hr_memory *memory, size_t size);
 
 /* Hands back to the system what has lain unused since the previous call. */
 void hr_memory_trim(hr_memory *memory);

@@ -68,7 +68,8 @@ END_TEST
 START_TEST(memory_outlives_its_pool) {
     hr_memory *brief;
     ASSERT_OK(hr_memory_new(HR_MIB, &brief));
-    char *data = memset(take(brief, 1000), 7, 1000);
+    char *data = take(brief, 1000);
+    memset(data, 7, 1000);
     hr_memory_free(brief);
     ck_assert_int_eq(data[999], 7);
     hr_memory_give(brief, data, 1000);

@@ -31,7 +31,8 @@ typedef struct {
 
 static hr_status grow(batch_iterator *iterator, column *stack) {
     size_t batch_size = ((batch_dataset *)iterator->base.dataset)->batch_size;
-    size_t capacity = HR_MAX(FIRST_CAPACITY / stack->row_bytes, 2 * iterator->row_count);
+    size_t first = HR_MIN(FIRST_CAPACITY, hr_memory_limit(hr_iterator_memory(&iterator->base)) / 3);
+    size_t capacity = HR_MAX(first / stack->row_bytes, 2 * iterator->row_count);
     capacity = HR_CLAMP(capacity, 1, batch_size);
     int64_t count;
     HR_TRY(hr_checked_mul((int64_t)capacity, stack->first.count, &count));

@@ -130,7 +130,10 @@ static hr_status read_ahead(map_iterator *iterator, size_t demand) {
         size = HR_MIN(size, demand);
     bool hand_off = iterator->any_order || (!dataset->serial && width > 1 &&
                                             hr_pace_is_worth_a_thread(dataset->pace, size));
-    size_t wanted = hand_off ? 2 * width : 1;
+    /* Work that is handed off takes its memory later, so room for all of it is looked for now. */
+    size_t room =
+        hr_memory_headroom(hr_iterator_memory(&iterator->base), size * dataset->pace->bytes);
+    size_t wanted = hand_off ? HR_CLAMP(room, 1, 2 * width) : 1;
     while (iterator->parcel_count < wanted && !iterator->input->ended &&
            !(iterator->input_is_slow && find_at_hand(iterator)))
         HR_TRY(read_parcel(iterator, size, hand_off));

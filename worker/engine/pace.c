@@ -19,6 +19,7 @@ void hr_pace_record(hr_pace *pace, size_t count, int64_t elapsed, size_t bytes_e
     size_t chunk = HR_MIN((size_t)(CHUNK_TIME / cost), hr_pace_chunk_for_size(bytes_each));
     size_t most = HR_MIN(4 * hr_pace_chunk(pace), HR_MAX_CHUNK);
     atomic_store_explicit(&pace->nanoseconds, cost, memory_order_relaxed);
+    atomic_store_explicit(&pace->bytes, bytes_each, memory_order_relaxed);
     atomic_store_explicit(&pace->chunk, HR_MIN(chunk, most), memory_order_relaxed);
 }
 

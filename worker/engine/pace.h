@@ -12,7 +12,7 @@
 /* What an element of some stage costs. All zeroes is "not known yet". Threads may share one. */
 typedef struct {
     _Atomic int64_t nanoseconds;
-    atomic_size_t chunk;
+    atomic_size_t bytes, chunk;
 } hr_pace;
 
 /* `count` elements of about `bytes_each` took `elapsed`. */
