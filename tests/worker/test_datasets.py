@@ -23,6 +23,10 @@ def fail_at(*values):
     return check
 
 
+def draws(count):
+    return Dataset.range(count).map(lambda _: tf.random.uniform([], seed=5))
+
+
 def words():
     return Dataset.from_tensor_slices([b"", b"a", b"\0\xff", b"b" * 5000, b"last"])
 
@@ -83,6 +87,11 @@ PIPELINES = {
     .map(lambda _: tf.random.uniform([2], seed=5))
     .take(7)
     .repeat(3),
+    "seeded stream, filtered": lambda: draws(400).filter(lambda v: v < 0.9).take(7).repeat(3),
+    "seeded stream in lanes": lambda: Dataset.range(4).interleave(
+        lambda _: draws(9).filter(lambda v: v < 0.9), 2
+    ),
+    "seeded streams, zipped": lambda: Dataset.zip(draws(50), Dataset.range(5), draws(50)).repeat(3),
     "shuffle": lambda: Dataset.range(1000).shuffle(37, seed=1).batch(100),
     "shuffle of all": lambda: Dataset.range(100).shuffle(tf.data.UNKNOWN_CARDINALITY, seed=2),
     "shuffle then repeat": lambda: Dataset.range(20).shuffle(7, seed=3).repeat(3),
@@ -120,7 +129,7 @@ PIPELINES = {
 }  # fmt: skip
 
 # Splitting changes what these give, on TensorFlow's workers too.
-NOT_SPLIT_ALIKE = {"endless repeat of nothing"}
+NOT_SPLIT_ALIKE = {"endless repeat of nothing", "seeded streams, zipped"}
 
 
 @pytest.mark.parametrize("name", PIPELINES)

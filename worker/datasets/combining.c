@@ -48,6 +48,17 @@ static hr_status open_zip(hr_iterator *base) {
     return HR_OK;
 }
 
+/* At its end TensorFlow's zip reads once from the later inputs too, which moves seeded streams on.
+ */
+static void read_past_end(combined_iterator *iterator, size_t first_input) {
+    const hr_dataset *dataset = iterator->base.dataset;
+    for (size_t i = first_input; i < dataset->input_count; i++) {
+        hr_cursor *input = &iterator->inputs[i];
+        if (dataset->inputs[i]->order_sensitive && !input->iterator->scope.splits)
+            hr_status_free(hr_iterator_next(input->iterator, 1, &input->ready));
+    }
+}
+
 /* Takes one element from every input even if one fails, so that they stay in step. */
 static hr_status zip_one(combined_iterator *iterator, size_t wanted, hr_element *zipped) {
     hr_tensor *component = zipped->tensors;
@@ -57,6 +68,8 @@ static hr_status zip_one(combined_iterator *iterator, size_t wanted, hr_element 
         hr_element *part = NULL;
         hr_status status = hr_cursor_next(input, wanted, &part);
         iterator->exhausted = !status && !part;
+        if (iterator->exhausted)
+            read_past_end(iterator, i + 1);
         if (part) {
             memcpy(component, part->tensors, input->ready.arity * sizeof *component);
             status =
@@ -74,7 +87,7 @@ static hr_status zip_one(combined_iterator *iterator, size_t wanted, hr_element 
 
 static hr_status next_zip(hr_iterator *base, size_t max, hr_chunk *out) {
     combined_iterator *iterator = (combined_iterator *)base;
-    bool one_by_one = splits_must_match(base);
+    bool one_by_one = splits_must_match(base) || base->dataset->order_sensitive;
     for (; max > 0 && !iterator->exhausted; max--) {
         hr_element *zipped = hr_chunk_begin(out);
         hr_status status = zip_one(iterator, one_by_one ? 1 : max, zipped);

@@ -237,6 +237,7 @@ static hr_status new_flat_map(hr_op_call *call, size_t trailing, interleave_data
     HR_TRY(hr_op_new_dataset(call, &vtable, 1, out));
     (*out)->base.arity = node->arity;
     (*out)->base.cardinality = HR_UNKNOWN_CARDINALITY;
+    (*out)->base.order_sensitive |= node->functions[0]->order_sensitive;
     (*out)->cycle_length = 1;
     (*out)->block_length = SIZE_MAX;
     (*out)->pace = &node->pace;

@@ -85,6 +85,7 @@ static hr_status add_step(hr_op_call *call, bool is_filter, size_t trailing) {
     for (size_t i = 0; i < call->input_count; i++)
         HR_TRY(hr_dataset_note_kept(&dataset->base, call->inputs[i]));
     dataset->serial = serial;
+    dataset->base.order_sensitive |= serial;
     dataset->pace = &node->pace;
     HR_TRY(HR_NEW_ARRAY(dataset->steps, fuse ? earlier->step_count + 1 : 1));
     if (fuse)

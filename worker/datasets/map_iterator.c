@@ -126,7 +126,7 @@ static hr_status read_ahead(map_iterator *iterator, size_t demand) {
     const hr_map_dataset *dataset = dataset_of(&iterator->base);
     size_t size = hr_pace_chunk(dataset->pace), width = hr_pipeline_width(iterator->base.pipeline);
     /* What is read from splits is held here, and is lost with the worker. */
-    if (dataset->serial || iterator->base.scope.splits)
+    if (dataset->base.order_sensitive || iterator->base.scope.splits)
         size = HR_MIN(size, demand);
     bool hand_off = iterator->any_order || (!dataset->serial && width > 1 &&
                                             hr_pace_is_worth_a_thread(dataset->pace, size));

@@ -39,6 +39,7 @@ hr_status hr_dataset_allocate(const hr_dataset_vtable *vtable, hr_dataset *const
     for (size_t i = 0; i < input_count; i++) {
         base.source_count += inputs[i]->source_count;
         base.split_count += inputs[i]->split_count;
+        base.order_sensitive |= inputs[i]->order_sensitive;
         base.stage_count += inputs[i]->stage_count;
         HR_TRY(place_above(&base, inputs[i]));
         if (inputs[i]->order_option != HR_ORDER_DEFAULT)

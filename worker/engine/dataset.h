@@ -34,9 +34,11 @@ struct hr_dataset {
     size_t arity; /* tensors in an element */
     int64_t cardinality;
     hr_order order_option; /* what the last options at or above it say */
-    size_t source_count;   /* the leaves under it; 1 for a leaf */
-    size_t split_count;    /* those of them that take splits */
-    size_t stage_count;    /* it and those under it, as often as a pass opens them */
+    /* A function in it draws on a seeded stream, say, so reading ahead changes later results. */
+    bool order_sensitive;
+    size_t source_count; /* the leaves under it; 1 for a leaf */
+    size_t split_count;  /* those of them that take splits */
+    size_t stage_count;  /* it and those under it, as often as a pass opens them */
     size_t depth;
     size_t input_count;
     hr_dataset **inputs;
