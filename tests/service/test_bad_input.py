@@ -35,7 +35,7 @@ def test_ops_that_we_lack_are_all_named(cluster):
 
 @pytest.mark.parametrize("mode", [OFF, DYNAMIC])
 def test_missing_file(cluster, tmp_path, mode):
-    with pytest.raises(tf.errors.NotFoundError, match="nowhere.tfrecord"):
+    with pytest.raises(tf.errors.NotFoundError, match=r"nowhere\.tfrecord"):
         dataset = tf.data.TFRecordDataset(str(tmp_path / "nowhere.tfrecord"))
         list(distribute(dataset, cluster.target, mode))
 
@@ -48,7 +48,7 @@ def test_damaged_record(cluster, tmp_path, damage):
             writer.write(b"x" * 100)
     good = path.read_bytes()
     path.write_bytes(good[:-20] if damage == "cut" else good[:500] + b"y" + good[501:])
-    with pytest.raises(tf.errors.DataLossError, match="damaged.tfrecord"):
+    with pytest.raises(tf.errors.DataLossError, match=r"damaged\.tfrecord"):
         list(distribute(tf.data.TFRecordDataset(str(path)), cluster.target))
 
 
@@ -72,7 +72,7 @@ def test_a_buffer_of_scalars_is_under_the_memory_limit(cluster, stage):
 
 def test_a_buffer_past_the_memory_limit(shared_cluster):
     dataset = Dataset.range(1000).map(lambda x: tf.fill([1 << 17], x)).shuffle(1000)
-    with pytest.raises(tf.errors.ResourceExhaustedError, match="shuffle: .* nearly reached"):
+    with pytest.raises(tf.errors.ResourceExhaustedError, match=r"shuffle: .* nearly reached"):
         list(distribute(dataset, shared_cluster.target))
     # The failed job's memory is free again.
     fits = Dataset.range(100).map(lambda x: tf.fill([1 << 17], x)).shuffle(100)
