@@ -50,7 +50,7 @@ PIPELINES = {
     "batch of neighbours": lambda: Dataset.from_tensor_slices(np.arange(700).reshape(7, 100))
     .repeat(2)
     .batch(3),
-    "batch above the length": lambda: Dataset.range(5).map(lambda x: tf.fill([999], x)).batch(2**20),
+    "batch past the length": lambda: Dataset.range(5).map(lambda x: tf.fill([999], x)).batch(2**20),
     "batch of empty rows": lambda: Dataset.range(5).map(lambda _: tf.zeros([0, 2])).batch(2),
     "batch of unlike shapes": lambda: rising(9).batch(2),
     "parallel batch": lambda: Dataset.range(11).batch(4, num_parallel_calls=2),
