@@ -26,7 +26,7 @@ static hr_dataset *complete_cache(cache_dataset *dataset) {
 static hr_status open(hr_iterator *base) {
     cache_iterator *iterator = (cache_iterator *)base;
     hr_dataset *complete = complete_cache((cache_dataset *)base->dataset);
-    iterator->kept.arity = base->dataset->arity;
+    iterator->kept = (hr_chunk){.arity = base->dataset->arity, .memory = hr_iterator_memory(base)};
     iterator->filling = !complete && base->dataset->cardinality != HR_INFINITE_CARDINALITY;
     if (!complete)
         return hr_stage_open(base);
@@ -45,7 +45,7 @@ static hr_status publish(cache_iterator *iterator) {
 
 static hr_status keep(cache_iterator *iterator, const hr_chunk *read, size_t first) {
     hr_memory *memory = hr_iterator_memory(&iterator->stage.base);
-    HR_TRY(hr_held_check_size(memory, &iterator->kept));
+    HR_TRY(hr_chunk_check_growth(&iterator->kept));
     HR_TRY(hr_chunk_reserve(&iterator->kept, hr_chunk_count(read) - first));
     for (size_t i = first; i < hr_chunk_count(read); i++) {
         HR_TRY(hr_element_compact(memory, hr_chunk_at(read, i), read->arity));

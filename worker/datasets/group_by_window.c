@@ -54,7 +54,8 @@ static hr_status add_group(grouping_iterator *iterator, int64_t key, group **out
     HR_TRY(HR_VECTOR_RESERVE(&iterator->groups, 1));
     group *added;
     HR_TRY(HR_NEW(added));
-    *added = (group){key, size, .members.arity = iterator->stage.input.ready.arity};
+    *added = (group){key, size, .members.arity = iterator->stage.input.ready.arity,
+                     .members.memory = hr_iterator_memory(&iterator->stage.base)};
     *out = iterator->groups.items[iterator->groups.count++] = added;
     return hr_map_put(&iterator->by_key, hr_id_key(&added->key), added);
 }
@@ -68,7 +69,7 @@ static hr_status file_element(grouping_iterator *iterator, hr_element *element, 
     group *home = hr_map_get(&iterator->by_key, hr_id_key(&key));
     if (!home)
         HR_TRY(add_group(iterator, key, &home));
-    HR_TRY(hr_held_check_size(memory, &home->members));
+    HR_TRY(hr_chunk_check_growth(&home->members));
     HR_TRY(hr_chunk_reserve(&home->members, 1));
     HR_TRY(hr_element_compact(memory, element, arity));
     HR_TRY(hr_origin_merge(memory, &home->origin, element->origin));

@@ -35,7 +35,7 @@ hr_status hr_held_dataset_new(hr_chunk *elements, hr_dataset **out) {
     dataset->base.arity = elements->arity;
     dataset->base.cardinality = (int64_t)hr_chunk_count(elements);
     dataset->elements = *elements;
-    *elements = (hr_chunk){.arity = elements->arity};
+    *elements = (hr_chunk){.arity = elements->arity, .memory = elements->memory};
     *out = &dataset->base;
     return HR_OK;
 }
@@ -45,13 +45,6 @@ hr_status hr_held_tensor_new(hr_chunk *elements, hr_tensor *out) {
     HR_TRY(hr_held_dataset_new(elements, &dataset));
     *out = hr_tensor_of_object(HR_VARIANT, &dataset->object);
     return HR_OK;
-}
-
-hr_status hr_held_check_size(const hr_memory *memory, const hr_chunk *elements) {
-    if (hr_chunk_count(elements) * hr_element_size(elements->arity) <= hr_memory_limit(memory))
-        return HR_OK;
-    return hr_error(HR_RESOURCE_EXHAUSTED, "%zu elements are more than the memory limit allows",
-                    hr_chunk_count(elements));
 }
 
 hr_status hr_held_join(hr_memory *memory, const hr_chunk *elements, size_t component,

@@ -9,9 +9,6 @@ HR_MUST_USE hr_status hr_held_dataset_new(hr_chunk *elements, hr_dataset **out);
 /* The same, as a scalar variant. */
 HR_MUST_USE hr_status hr_held_tensor_new(hr_chunk *elements, hr_tensor *out);
 
-/* RESOURCE_EXHAUSTED once a chunk outgrows the memory limit, which its own room is not under. */
-HR_MUST_USE hr_status hr_held_check_size(const hr_memory *memory, const hr_chunk *elements);
-
 /* Lays one component of all the elements end to end. The caller has checked that they have this
  * dtype, and fill this shape. The caller clears *out after a failure too. */
 HR_MUST_USE hr_status hr_held_join(hr_memory *memory, const hr_chunk *elements, size_t component,

@@ -10,12 +10,12 @@ static hr_status read_elements(const hr_op_call *call, const hr_tensor *input, s
     HR_TRY(hr_tensor_get_dataset(input, "the input", &dataset));
     HR_REQUIRE(dataset->arity == arity, "the dataset has %zu components in place of %zu",
                dataset->arity, arity);
-    out->arity = arity;
+    *out = (hr_chunk){.arity = arity, .memory = call->context->memory};
     HR_AUTO(hr_iterator) *iterator = NULL;
     HR_TRY(
         hr_iterator_open(dataset, hr_dataset_node_of(call)->pipeline, &(hr_scope){0}, &iterator));
     while (!iterator->ended && hr_chunk_count(out) < enough) {
-        HR_TRY(hr_held_check_size(call->context->memory, out));
+        HR_TRY(hr_chunk_check_growth(out));
         HR_TRY(hr_iterator_next(iterator, enough - hr_chunk_count(out), out));
     }
     return HR_OK;

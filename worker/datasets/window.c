@@ -54,7 +54,7 @@ static hr_status fill(window_iterator *iterator, const window_dataset *dataset, 
     uint64_t end = iterator->start + dataset->span;
     size_t later = (windows - 1) * HR_MIN(dataset->shift, HR_MAX_CHUNK);
     while (iterator->read < end && !input->ended) {
-        HR_TRY(hr_held_check_size(memory, buffer));
+        HR_TRY(hr_chunk_check_growth(buffer));
         HR_TRY(hr_chunk_reserve(buffer, 1));
         size_t before = hr_chunk_count(buffer);
         hr_status status =
@@ -72,7 +72,7 @@ static hr_status fill(window_iterator *iterator, const window_dataset *dataset, 
 
 static hr_status make_component(const hr_chunk *buffer, size_t length, size_t stride,
                                 size_t component, hr_tensor *out) {
-    HR_SCOPED(hr_chunk) members = {.arity = 1};
+    HR_SCOPED(hr_chunk) members = {.arity = 1, .memory = buffer->memory};
     HR_TRY(hr_chunk_reserve(&members, (length - 1) / stride + 1));
     for (size_t i = 0; i < length; i += stride)
         hr_chunk_push_shared(&members, &hr_chunk_at(buffer, i)->tensors[component]);
@@ -114,7 +114,8 @@ static hr_status next(hr_iterator *base, size_t max, hr_chunk *out) {
 }
 
 static hr_status open(hr_iterator *base) {
-    ((window_iterator *)base)->buffer.arity = base->dataset->arity;
+    ((window_iterator *)base)->buffer =
+        (hr_chunk){.arity = base->dataset->arity, .memory = hr_iterator_memory(base)};
     return hr_stage_open(base);
 }
 
