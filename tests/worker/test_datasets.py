@@ -102,6 +102,11 @@ PIPELINES = {
     .batch(2)
     .repeat(2)
     .repeat(2),
+    "shuffle and prefetch in nested repeats": lambda: Dataset.range(6)
+    .shuffle(6, seed=5)
+    .prefetch(1)
+    .repeat(2)
+    .repeat(2),
     "same shuffle each pass": lambda: Dataset.range(9).shuffle(5, 6, False).batch(3).repeat(2),
     "same shuffle, repeated": lambda: Dataset.range(9).shuffle(5, 6, False).repeat(3),
     "shuffled strings": lambda: words().repeat(9).shuffle(8, seed=7),

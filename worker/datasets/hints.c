@@ -1,6 +1,6 @@
-/* Ops that only advise. The worker decides on buffers and threads itself, so they add no stage. */
+/* Ops that only advise. The worker decides on buffers and threads itself, so few add a stage. */
 #include "common/wire/message.h"
-#include "worker/engine/dataset_op.h"
+#include "worker/datasets/shuffle.h"
 
 static hr_status pass_on(hr_op_call *call) {
     hr_dataset *input;
@@ -12,24 +12,24 @@ static hr_status pass_on(hr_op_call *call) {
 typedef struct {
     hr_iterator base;
     hr_iterator *input;
-} options_iterator;
+} relay_iterator;
 
 static hr_status open(hr_iterator *base) {
     return hr_iterator_open(base->dataset->inputs[0], base->pipeline, &base->scope,
-                            &((options_iterator *)base)->input);
+                            &((relay_iterator *)base)->input);
 }
 
 static hr_status next(hr_iterator *base, size_t max, hr_chunk *out) {
-    return hr_iterator_next(((options_iterator *)base)->input, max, out);
+    return hr_iterator_next(((relay_iterator *)base)->input, max, out);
 }
 
 static void close(hr_iterator *base) {
-    hr_iterator_free(((options_iterator *)base)->input);
+    hr_iterator_free(((relay_iterator *)base)->input);
 }
 
-static const hr_dataset_vtable options_vtable = {
+static const hr_dataset_vtable relay_vtable = {
     .dataset_size = sizeof(hr_dataset),
-    .iterator_size = sizeof(options_iterator),
+    .iterator_size = sizeof(relay_iterator),
     .open = open,
     .next = next,
     .close = close,
@@ -42,9 +42,17 @@ static hr_status make_options(hr_op_call *call) {
     if (!options->optional_deterministic_case)
         return pass_on(call);
     hr_dataset *dataset;
-    HR_TRY(hr_op_new_dataset(call, &options_vtable, 1, &dataset));
+    HR_TRY(hr_op_new_dataset(call, &relay_vtable, 1, &dataset));
     dataset->order_option = options->deterministic ? HR_ORDER_KEPT : HR_ORDER_ANY;
     return HR_OK;
+}
+
+/* TensorFlow does not fuse a shuffle with a repeat across a prefetch, which shows in the seeds. */
+static hr_status make_prefetch(hr_op_call *call) {
+    hr_dataset *input, *dataset;
+    HR_TRY(hr_tensor_get_dataset(call->inputs[0], "the input", &input));
+    return hr_dataset_is_shuffle(input) ? hr_op_new_dataset(call, &relay_vtable, 1, &dataset)
+                                        : pass_on(call);
 }
 
 /* TensorFlow keeps some datasets' state behind handles. Here each dataset has its own. */
@@ -55,7 +63,7 @@ static hr_status make_null_handle(hr_op_call *call) {
 
 const hr_op_def hr_hint_dataset_ops[] = {
     HR_DATASET_OP("OptionsDataset", 1, make_options, NULL),
-    HR_DATASET_OP("PrefetchDataset", 2, pass_on, NULL),
+    HR_DATASET_OP("PrefetchDataset", 2, make_prefetch, NULL),
     HR_DATASET_OP("ModelDataset", 1, pass_on, NULL),
     HR_DATASET_OP("OptimizeDataset", 1, pass_on, NULL),
     HR_DATASET_OP("OptimizeDatasetV2", 1, pass_on, NULL),
