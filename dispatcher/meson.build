@@ -18,7 +18,7 @@ state_lib = static_library(
     'state/tasks.c',
     'state/workers.c',
     'store/store.c',
-    'store/wal.c',
+    'store/tally.c',
   ),
   dependencies: state_needs,
 )

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "common/hash/crc32c.h"
-#include "dispatcher/store/wal.h"
+#include "dispatcher/store/tally.h"
 
 #define APPLICATION_ID 0x48524453 /* "HRDS" */
 
@@ -17,6 +17,7 @@ typedef enum {
     BEGIN,
     PUT,
     ERASE,
+    COUNT_COMMIT,
     COMMIT,
     STATEMENTS,
 } statement_name;
@@ -25,12 +26,15 @@ static const char *const statement_texts[STATEMENTS] = {
     [BEGIN] = "BEGIN",
     [PUT] = "INSERT OR REPLACE INTO state (id, checksum, body) VALUES (?1, ?2, ?3)",
     [ERASE] = "DELETE FROM state WHERE id = ?1",
+    [COUNT_COMMIT] = "UPDATE commits SET count = count + 1",
     [COMMIT] = "COMMIT",
 };
 
 struct hr_store {
     int folder; /* holds the lock */
-    char *path;
+    int tally;
+    char *path, *tally_path;
+    uint64_t commits;
     hr_crc32c_function *crc32c;
     sqlite3 *database;
     sqlite3_stmt *statements[STATEMENTS];
@@ -99,9 +103,11 @@ static hr_status create(hr_store *store) {
                      "PRAGMA application_id = %d; PRAGMA user_version = %d;"
                      "CREATE TABLE state (id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL,"
                      " body BLOB NOT NULL);"
-                     "COMMIT; PRAGMA journal_mode = WAL",
+                     "CREATE TABLE commits (count INTEGER NOT NULL);"
+                     "INSERT INTO commits VALUES (0); COMMIT; PRAGMA journal_mode = WAL",
                      APPLICATION_ID, HR_STORE_VERSION));
     unlink(draft);
+    unlink(store->tally_path);
     HR_TRY(connect_to(store, draft, SQLITE_OPEN_CREATE));
     HR_TRY(execute(store, script));
     sqlite3_close(HR_MOVE(store->database));
@@ -140,8 +146,6 @@ static hr_status open_for_reading(hr_store *store) {
         return hr_error(HR_DATA_LOSS, "the file is missing, but its write-ahead log is there");
     if (size < 0)
         HR_TRY(create(store));
-    if (log_size > 0)
-        HR_TRY(hr_wal_verify(log));
     HR_TRY(connect_to(store, store->path, 0));
     return keep_log_on_close(store, log_size >= 0);
 }
@@ -160,6 +164,15 @@ static hr_status check_format(const hr_store *store) {
     HR_TRY(query_number(store, "SELECT count(*) FROM pragma_quick_check WHERE quick_check != 'ok'",
                         &faults));
     return faults > 0 ? hr_error(HR_DATA_LOSS, "it fails SQLite's integrity check") : HR_OK;
+}
+
+static hr_status check_commits(hr_store *store) {
+    int64_t count;
+    HR_TRY(query_number(store, "SELECT count FROM commits", &count));
+    if (count < 0)
+        return hr_error(HR_DATA_LOSS, "it counts %jd commits", count);
+    store->commits = (uint64_t)count;
+    return hr_tally_check(store->tally_path, store->commits);
 }
 
 /* Rows that make no sense are damage, whatever the state calls them. */
@@ -186,8 +199,8 @@ static hr_status restore(const hr_store *store, hr_state *state) {
     return as_damage(hr_state_end_restore(state));
 }
 
-/* The log is emptied, so that what a crash left at its end is never taken for damage. */
 static hr_status begin_writing(hr_store *store) {
+    HR_TRY(hr_tally_open(store->tally_path, &store->tally));
     HR_TRY(keep_log_on_close(store, false));
     HR_TRY(execute(store, "PRAGMA synchronous = FULL; PRAGMA journal_mode = WAL;"
                           "PRAGMA journal_size_limit = 8388608; PRAGMA wal_checkpoint(TRUNCATE)"));
@@ -200,6 +213,7 @@ static hr_status load(hr_store *store, const char *folder, hr_state *state) {
     HR_TRY(lock_folder(store, folder));
     HR_TRY(open_for_reading(store));
     HR_TRY(check_format(store));
+    HR_TRY(check_commits(store));
     HR_TRY(restore(store, state));
     return begin_writing(store);
 }
@@ -207,9 +221,10 @@ static hr_status load(hr_store *store, const char *folder, hr_state *state) {
 hr_status hr_store_open(const char *folder, hr_state *state, hr_store **out) {
     HR_AUTO(hr_store) *store = NULL;
     HR_TRY(HR_NEW(store));
-    store->folder = -1;
+    store->folder = store->tally = -1;
     store->crc32c = hr_crc32c_for(hr_simd_detect());
     HR_TRY(hr_format(&store->path, "%s/" HR_STORE_FILE, folder));
+    HR_TRY(hr_format(&store->tally_path, "%s-tally", store->path));
     hr_status status = load(store, folder, state);
     if (hr_status_code(status) == HR_DATA_LOSS)
         return hr_annotate(status, "%s is damaged, and has been left untouched", store->path);
@@ -237,11 +252,13 @@ static hr_status write_change(const hr_store *store, const hr_change *change) {
     return run(store, name);
 }
 
-static hr_status write_all(const hr_store *store, const hr_changes *changes) {
+static hr_status write_all(hr_store *store, const hr_changes *changes) {
     HR_TRY(run(store, BEGIN));
     HR_FOR_EACH (change, changes)
         HR_TRY(write_change(store, change));
-    return run(store, COMMIT);
+    HR_TRY(run(store, COUNT_COMMIT));
+    HR_TRY(run(store, COMMIT));
+    return hr_tally_write(store->tally, ++store->commits);
 }
 
 hr_status hr_store_write(hr_store *store, const hr_changes *changes) {
@@ -256,8 +273,11 @@ void hr_store_free(hr_store *store) {
     for (statement_name name = 0; name < STATEMENTS; name++)
         sqlite3_finalize(store->statements[name]);
     sqlite3_close(store->database);
+    if (store->tally >= 0)
+        close(store->tally);
     if (store->folder >= 0)
         close(store->folder);
     free(store->path);
+    free(store->tally_path);
     free(store);
 }

@@ -31,11 +31,12 @@ void test_rig_clear(test_rig *rig) {
     rig_crash(rig);
     hr_text_clear(&rig->log);
     free(rig->sent_tasks.items);
-    char path[128];
-    snprintf(path, sizeof path, "%s/" HR_STORE_FILE "-wal", rig->folder);
-    unlink(path);
-    *strrchr(path, '-') = '\0';
-    unlink(path);
+    static const char *const suffixes[] = {"", "-wal", "-tally"};
+    for (size_t i = 0; i < HR_COUNT_OF(suffixes); i++) {
+        char path[128];
+        snprintf(path, sizeof path, "%s/" HR_STORE_FILE "%s", rig->folder, suffixes[i]);
+        unlink(path);
+    }
     ck_assert_int_eq(rmdir(rig->folder), 0);
 }
 

@@ -104,6 +104,10 @@ def halve(path: Path) -> None:
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
 
 
+def spoil_the_end(path: Path) -> None:
+    overwrite(path, path.stat().st_size - 99)
+
+
 def make_newer(path: Path) -> None:
     with closing(sqlite3.connect(path)) as database:
         database.execute("PRAGMA user_version = 1000")
@@ -115,12 +119,17 @@ def make_newer(path: Path) -> None:
         (False, "dispatcher.db", make_newer, "newer"),
         (False, "dispatcher.db", halve, "damaged"),
         (False, "dispatcher.db", lambda path: overwrite(path, 0), "damaged"),
-        (False, "dispatcher.db", lambda path: overwrite(path, path.stat().st_size - 99), "damaged"),
+        (False, "dispatcher.db", lambda path: overwrite(path, 3 * 4096 - 99), "damaged"),
         (True, "dispatcher.db", lambda path: path.write_bytes(b""), "damaged"),
         (True, "dispatcher.db", Path.unlink, "damaged"),
         (True, "dispatcher.db", lambda path: overwrite(path, 4096), "damaged"),
         (True, "dispatcher.db-wal", lambda path: overwrite(path, 0), "damaged"),
         (True, "dispatcher.db-wal", lambda path: overwrite(path, 9000), "damaged"),
+        (True, "dispatcher.db-wal", spoil_the_end, "damaged"),
+        (True, "dispatcher.db-wal", halve, "damaged"),
+        (True, "dispatcher.db-wal", lambda path: path.write_bytes(b""), "damaged"),
+        (True, "dispatcher.db-wal", Path.unlink, "damaged"),
+        (True, "dispatcher.db-tally", lambda path: overwrite(path, 0), "damaged"),
     ],
 )
 def test_a_spoilt_database_is_refused_and_left_untouched(
@@ -138,12 +147,22 @@ def test_a_spoilt_database_is_refused_and_left_untouched(
 def test_a_commit_that_a_crash_has_torn_is_no_damage(tmp_path: Path) -> None:
     with serving(*durable(tmp_path)) as (dispatcher, client):
         task = start_task(client)
-        assert [next_split(client, task) for _ in range(2)] == [0, 1]
+        assert next_split(client, task) == 0
+        tally = contents(tmp_path)["dispatcher.db-tally"]
+        assert next_split(client, task) == 1
         dispatcher.kill()
-    log = tmp_path / "dispatcher.db-wal"
-    overwrite(log, log.stat().st_size - 99)
+    spoil_the_end(tmp_path / "dispatcher.db-wal")
+    (tmp_path / "dispatcher.db-tally").write_bytes(tally)
     with serving(*durable(tmp_path)) as (_, client):
         assert next_split(client, task) == 1
+
+
+def test_a_tally_without_its_database_is_forgotten(tmp_path: Path) -> None:
+    with serving(*durable(tmp_path)) as (_, client):
+        start_task(client)
+    (tmp_path / "dispatcher.db").unlink()
+    with serving(*durable(tmp_path)) as (_, client):
+        assert not client.GetWorkers().workers
 
 
 def test_nothing_is_acknowledged_after_a_failed_write(tmp_path: Path) -> None:
