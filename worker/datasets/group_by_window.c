@@ -48,7 +48,7 @@ static hr_status call_for_int(const grouping_iterator *iterator, int which, cons
 
 static hr_status add_group(grouping_iterator *iterator, int64_t key, group **out) {
     hr_tensor argument = hr_tensor_of_int64(key);
-    int64_t size;
+    int64_t size = 0;
     HR_TRY(call_for_int(iterator, WINDOW_SIZE, "a window size", &argument, 1, &size));
     HR_REQUIRE(size > 0, "Window size must be greater than zero, but got %jd.", size);
     HR_TRY(HR_VECTOR_RESERVE(&iterator->groups, 1));
