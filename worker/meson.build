@@ -5,8 +5,10 @@ worker_sources = files(
   'datasets/cache.c',
   'datasets/combining.c',
   'datasets/compression.c',
+  'datasets/csv.c',
   'datasets/families.c',
   'datasets/files.c',
+  'datasets/from_service.c',
   'datasets/group_by_window.c',
   'datasets/held.c',
   'datasets/hints.c',
@@ -27,6 +29,7 @@ worker_sources = files(
   'datasets/stage.c',
   'datasets/take_while.c',
   'datasets/unbatch.c',
+  'datasets/uncompress.c',
   'datasets/unique.c',
   'datasets/watching.c',
   'datasets/window.c',
@@ -49,6 +52,7 @@ worker_sources = files(
   'tasks/table.c',
   'tasks/task.c',
   'tasks/window.c',
+  'upstream/reader.c',
   'worker.c',
 )
 worker_needs = [device_dep, rpc_dep, dependency('snappy')]

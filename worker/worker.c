@@ -73,6 +73,7 @@ static hr_status assemble(hr_worker *worker) {
     worker->service.worker = context;
     HR_TRY(make_engine(config, &context->engine));
     HR_TRY(hr_timer_loop_new(&context->timers));
+    context->engine.timers = context->timers;
     HR_TRY(hr_task_table_new(context, &worker->service.tasks));
     /* Before the ports open, since a task may arrive and be read at once. */
     HR_TRY(dial_dispatcher(worker));

@@ -6,8 +6,10 @@
     X(hr_cache_dataset_ops) \
     X(hr_combining_dataset_ops) \
     X(hr_compression_ops) \
+    X(hr_csv_dataset_ops) \
     X(hr_dataset_reader_ops) \
     X(hr_file_dataset_ops) \
+    X(hr_from_service_dataset_ops) \
     X(hr_group_by_window_dataset_ops) \
     X(hr_hint_dataset_ops) \
     X(hr_indexed_dataset_ops) \
@@ -22,6 +24,7 @@
     X(hr_sparse_slice_dataset_ops) \
     X(hr_take_while_dataset_ops) \
     X(hr_unbatch_dataset_ops) \
+    X(hr_uncompress_ops) \
     X(hr_unique_dataset_ops) \
     X(hr_watching_dataset_ops) \
     X(hr_window_dataset_ops) \

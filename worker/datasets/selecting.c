@@ -144,7 +144,8 @@ static hr_status make_skip(hr_op_call *call) {
 
 static hr_status shard(hr_op_call *call, int64_t count, int64_t index, bool non_empty) {
     HR_REQUIRE(count > 0, "num_shards must be positive, but is %jd", count);
-    HR_REQUIRE(index >= 0 && index < count, "there is no shard %jd of %jd", index, count);
+    HR_REQUIRE(index >= 0 && index < count,
+               "Index must be between 0 and %jd (currently index = %jd).", count - 1, index);
     return make_selection(call, (uint64_t)index, (uint64_t)count, UINT64_MAX,
                           non_empty ? (uint64_t)count : 0);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/thread/pool.h"
+#include "common/thread/timer.h"
 #include "device/client.h"
 #include "worker/engine/chunk.h"
 #include "worker/engine/splits.h"
@@ -17,6 +18,7 @@ typedef struct {
     hr_fs *fs;
     hr_client *device;
     hr_rpc_client *rpc;
+    hr_timer_loop *timers;
     const hr_op_def *const *dataset_ops;
 } hr_engine;
 
