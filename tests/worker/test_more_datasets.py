@@ -69,6 +69,12 @@ PIPELINES = {
     .ignore_errors()
     .batch(64),
     "ignored batches": lambda: Dataset.range(30).map(fail_at(4, 17)).batch(4).ignore_errors(True),
+    "ignored rows": lambda: Dataset.range(30)
+    .map(fail_at(4, 17))
+    .prefetch(1)
+    .batch(4)
+    .ignore_errors(),
+    "failure in a dropped batch": lambda: Dataset.range(6).map(fail_at(5)).batch(4, True),
     "unbatch": lambda: rising(200).map(lambda v: (v, tf.strings.as_string(v))).unbatch().batch(64),
     "unbatch of matrices": lambda: Dataset.from_tensors(np.arange(60).reshape(5, 4, 3)).unbatch(),
     "unbatch of unlike lengths": lambda: rising(9).map(lambda v: (v, v[:2])).unbatch(),
@@ -84,6 +90,20 @@ PIPELINES = {
         Dataset.range(60), 5, window_size_func=lambda key: key + 3
     ),
     "groups of no size": lambda: grouped(Dataset.range(9), 5, window_size_func=lambda key: key),
+    "reducer": lambda: Dataset.range(700).apply(
+        experimental.group_by_reducer(
+            lambda x: 3 - x % 7,
+            experimental.Reducer(lambda k: (k, 0), lambda s, x: (s[0] + x, s[1] + 1), lambda *s: s),
+        )
+    ),
+    "resample": lambda: Dataset.range(200)
+    .rejection_resample(lambda x: tf.cast(x % 9 == 0, tf.int32), [0.5, 0.5], [0.9, 0.1], seed=1)
+    .batch(99),
+    "sparse batches": lambda: rising(20)
+    .map(lambda v: tf.strings.as_string(tf.stack([v, -v])))
+    .sparse_batch(3, [4, -1])
+    .enumerate(),
+    "sparse batches too narrow": lambda: rising(20).sparse_batch(3, [4]).enumerate(),
     "buckets": lambda: rising(99).bucket_by_sequence_length(tf.size, [2, 4], [5, 3, 7]),
     "windows": lambda: flatten(Dataset.range(20).window(3)),
     "sliding windows": lambda: flatten(Dataset.range(20).window(4, 1, 3)),

@@ -12,6 +12,7 @@ typedef struct {
     hr_dataset base;
     size_t batch_size;
     bool drop_remainder;
+    bool failures_take_rows; /* else a failure of the input ends its batch at once */
 } batch_dataset;
 
 /* One component of the batch being made. */
@@ -95,6 +96,14 @@ static hr_status gather(batch_iterator *iterator, size_t batch_size, hr_element 
         hr_element *element;
         size_t wanted = HR_MIN(batch_size - iterator->row_count, iterator->rows_a_read);
         hr_status status = hr_cursor_next(&iterator->input, wanted, &element);
+        if (status && ((batch_dataset *)iterator->base.dataset)->failures_take_rows &&
+            hr_status_code(status) != HR_CANCELLED) {
+            if (misfit)
+                hr_status_free(status);
+            else
+                misfit = status;
+            continue;
+        }
         if (status) {
             hr_status_free(misfit);
             return status;
@@ -128,7 +137,8 @@ static hr_status next(hr_iterator *base, size_t max, hr_chunk *out) {
         hr_element *batch = hr_chunk_begin(out);
         hr_status status = gather(iterator, dataset->batch_size, batch);
         if (iterator->input.iterator->ended && iterator->row_count < least) {
-            hr_status_free(HR_MOVE(status));
+            if (!dataset->failures_take_rows)
+                hr_status_free(HR_MOVE(status));
             hr_element_clear(batch, out->arity);
         } else {
             status = hr_chunk_settle(out, status ? status : finish(iterator, batch));
@@ -169,6 +179,17 @@ int64_t hr_batched_cardinality(int64_t input, int64_t batch_size, bool drop_rema
     return input < 0 ? input : input / batch_size + (input % batch_size != 0 && !drop_remainder);
 }
 
+/* Whether TensorFlow would run this node as one stage with the map before it. It makes maps
+ * parallel where it can, and fuses those that are. */
+static bool follows_parallel_map(const hr_node *node, const hr_dataset *rows) {
+    const hr_node *maker = hr_node_input(node, 0);
+    if (hr_streq(node->op, "MapAndBatchDataset"))
+        return true;
+    return maker && rows->vtable == &hr_map_vtable && hr_starts_with(node->op, "BatchDataset") &&
+           (hr_starts_with(maker->op, "ParallelMapDataset") ||
+            (hr_streq(maker->op, "MapDataset") && !((const hr_map_dataset *)rows)->serial));
+}
+
 /* `input` may be the op's output. `drop_remainder` is NULL for ops that lack it. */
 static hr_status batch(hr_op_call *call, const hr_tensor *input, const hr_tensor *batch_size,
                        const hr_tensor *drop_remainder) {
@@ -184,6 +205,7 @@ static hr_status batch(hr_op_call *call, const hr_tensor *input, const hr_tensor
     HR_TRY(hr_dataset_allocate(&vtable, &rows, 1, &dataset));
     dataset->batch_size = (size_t)size;
     dataset->drop_remainder = drop;
+    dataset->failures_take_rows = follows_parallel_map(hr_dataset_node_of(call)->node, rows);
     dataset->base.cardinality = hr_batched_cardinality(rows->cardinality, size, drop);
     hr_op_set_dataset(call, &dataset->base);
     return HR_OK;

@@ -27,6 +27,7 @@ typedef struct {
     hr_csv_dialect dialect;
     bool has_header;
     hr_string missing;
+    size_t fields_needed; /* no later field of a record can change its outcome */
 } csv_dataset;
 
 typedef struct {
@@ -85,7 +86,8 @@ static hr_status take_record(csv_iterator *iterator, bool *taken) {
         hr_csv_field field;
         bool is_quoted = dialect.quotes && at != stream->end && *at == '"';
         at = is_quoted ? scan_quoted(iterator, at + 1, &field) : scan_bare(iterator, at, &field);
-        HR_TRY(HR_VECTOR_PUSH(&iterator->fields, field));
+        if (iterator->fields.count < dataset_of(iterator)->fields_needed)
+            HR_TRY(HR_VECTOR_PUSH(&iterator->fields, field));
         if (at == stream->end || *at != dialect.delimiter)
             break;
     }
@@ -269,7 +271,12 @@ static hr_status make_csv(hr_op_call *call) {
     for (size_t i = 0; i < call->input_count; i++)
         dataset->arguments[dataset->argument_count++] = hr_tensor_share(call->inputs[i]);
     HR_TRY(read_format(dataset));
-    return read_columns(dataset);
+    HR_TRY(read_columns(dataset));
+    const hr_tensor *selected = &dataset->arguments[SELECTED];
+    dataset->fields_needed = selected->count > 0
+                                 ? (size_t)hr_tensor_int_at(selected, selected->count - 1) + 1
+                                 : dataset->base.arity + (size_t)dataset->excluded.count + 1;
+    return HR_OK;
 }
 
 const hr_op_def hr_csv_dataset_ops[] = {

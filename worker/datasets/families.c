@@ -10,7 +10,7 @@
     X(hr_dataset_reader_ops) \
     X(hr_file_dataset_ops) \
     X(hr_from_service_dataset_ops) \
-    X(hr_group_by_window_dataset_ops) \
+    X(hr_grouping_dataset_ops) \
     X(hr_hint_dataset_ops) \
     X(hr_indexed_dataset_ops) \
     X(hr_interleave_dataset_ops) \
@@ -21,6 +21,7 @@
     X(hr_scan_dataset_ops) \
     X(hr_selecting_dataset_ops) \
     X(hr_shuffle_dataset_ops) \
+    X(hr_sparse_batch_dataset_ops) \
     X(hr_sparse_slice_dataset_ops) \
     X(hr_take_while_dataset_ops) \
     X(hr_unbatch_dataset_ops) \

@@ -145,10 +145,11 @@ static hr_status join_component(hr_memory *memory, const hr_chunk *pieces, size_
     for (size_t i = 1; i < hr_chunk_count(pieces); i++) {
         const hr_tensor *piece = &hr_chunk_at(pieces, i)->tensors[component];
         shape.dims[0] = rows_of(piece);
-        HR_REQUIRE(piece->dtype == first->dtype && hr_shape_equal(&piece->shape, &shape),
-                   "cannot rebatch component %zu, which is both %s%s and %s%s", component,
-                   hr_dtype_name(first->dtype), hr_shape_text(&first->shape).chars,
-                   hr_dtype_name(piece->dtype), hr_shape_text(&piece->shape).chars);
+        if (piece->dtype != first->dtype || !hr_shape_equal(&piece->shape, &shape))
+            return hr_error(HR_FAILED_PRECONDITION,
+                            "cannot rebatch component %zu, which is both %s%s and %s%s", component,
+                            hr_dtype_name(first->dtype), hr_shape_text(&first->shape).chars,
+                            hr_dtype_name(piece->dtype), hr_shape_text(&piece->shape).chars);
     }
     shape.dims[0] = rows;
     return hr_held_join(memory, pieces, component, first->dtype, &shape, out);

@@ -36,6 +36,7 @@
     X(hr_string_format_ops) \
     X(hr_string_hash_ops) \
     X(hr_ragged_dense_ops) \
+    X(hr_ragged_nested_ops) \
     X(hr_ragged_range_ops) \
     X(hr_ragged_variant_ops) \
     X(hr_sparse_dense_ops) \

@@ -171,3 +171,27 @@ def test_range(dtype, bounds):
         return ops.RaggedRange(starts=starts, limits=limits, deltas=deltas, Tsplits=splits_dtype)
 
     check(ranges, *(np.array(bound).astype(dtype) for bound in bounds))
+
+
+@pytest.mark.parametrize("ragged_rank", [1, 2, 3])
+@pytest.mark.parametrize("shape", [[5], [0], [2, 3], [2, 1, 2]], ids=str)
+def test_gather_and_to_sparse(ragged_rank, shape):
+    def gather(indices, *parts):
+        return ops.RaggedGather(
+            params_nested_splits=parts[:-1],
+            params_dense_values=parts[-1],
+            indices=indices,
+            OUTPUT_RAGGED_RANK=ragged_rank + len(shape) - 1,
+        )
+
+    def to_sparse(*parts):
+        return ops.RaggedTensorToSparse(rt_nested_splits=parts[:-1], rt_dense_values=parts[-1])
+
+    rng = np.random.default_rng([ragged_rank, *shape])
+    for _ in range(3):
+        parts = random_ragged(rng, ragged_rank)
+        rows = len(parts[0]) - 1
+        check(gather, rng.integers(max(rows, 1), size=shape), *parts)
+        check(to_sparse, *parts)
+    check(gather, np.full(shape, rows), *parts)
+    check(to_sparse, *parts[:-1], np.zeros(parts[-2][-1] + 1))

@@ -119,3 +119,13 @@ def test_as_string(dtype):
 )
 def test_as_string_refuses(style):
     assert isinstance(oracle.check(lambda x: tf.as_string(x, **style), 1), oracle.Failure)
+
+
+@pytest.mark.parametrize("skip_empty", [False, True])
+@pytest.mark.parametrize("delimiter", [b"", b",", b" ,a"])
+def test_split_at_bytes(delimiter, skip_empty):
+    def split(texts):
+        return tf.raw_ops.StringSplit(input=texts, delimiter=delimiter, skip_empty=skip_empty)
+
+    for shape in [[60], [0], [2, 2]]:
+        oracle.check(split, random_text(np.random.default_rng(0), shape))

@@ -1,7 +1,9 @@
-/* Ops that only check. They have no flags: one that is a function's effect runs in any case. */
+/* Ops that only check or report. A check has no flags: one that is a function's effect runs in any
+ * case. */
 #include <stdio.h>
 
 #include "common/base/macros.h"
+#include "common/log/log.h"
 #include "common/tensor/half.h"
 #include "device/op.h"
 
@@ -105,6 +107,32 @@ static hr_status run_assert(hr_op_call *call) {
     return hr_error(HR_INVALID_ARGUMENT, "assertion failed:%s", hr_text_chars(&data));
 }
 
+typedef struct {
+    hr_string message;
+    int64_t summarize, most_runs; /* negative for no limit */
+    _Atomic int64_t runs;
+} print_state;
+
+static hr_status prepare_print(hr_op_setup *setup) {
+    print_state *print = setup->state;
+    print->message = hr_attr_string(setup->node, "message", "");
+    print->summarize = hr_attr_int(setup->node, "summarize", 3);
+    print->most_runs = hr_attr_int(setup->node, "first_n", -1);
+    return HR_OK;
+}
+
+static hr_status run_print(hr_op_call *call) {
+    print_state *print = call->state;
+    call->outputs[0] = hr_tensor_share(call->inputs[0]);
+    if (print->most_runs >= 0 && print->runs++ >= print->most_runs)
+        return HR_OK;
+    HR_SCOPED(hr_text) data = {0};
+    for (size_t i = 1; i < call->input_count && data.size < LONGEST_MESSAGE; i++)
+        append_summary(&data, call->inputs[i], print->summarize);
+    hr_log(HR_LOG_INFO, "Print: %.*s%s", HR_STRING_ARGS(print->message), hr_text_chars(&data));
+    return HR_OK;
+}
+
 static hr_status prepare_ensure_shape(hr_op_setup *setup) {
     return hr_attr_shape(setup->node, "shape", setup->state);
 }
@@ -131,5 +159,11 @@ const hr_op_def hr_assertion_ops[] = {
      .state_size = sizeof(hr_shape),
      .prepare = prepare_ensure_shape,
      .run = run_ensure_shape},
+    {.name = "Print",
+     .inputs = 1,
+     .flags = HR_OP_STATEFUL | HR_OP_VARIADIC,
+     .state_size = sizeof(print_state),
+     .prepare = prepare_print,
+     .run = run_print},
     {0},
 };

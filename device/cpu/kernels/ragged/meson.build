@@ -1,1 +1,1 @@
-device_sources += files('dense.c', 'range.c', 'splits.c', 'variant.c')
+device_sources += files('dense.c', 'nested.c', 'range.c', 'splits.c', 'variant.c')
