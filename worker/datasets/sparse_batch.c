@@ -16,11 +16,11 @@ typedef struct {
 static hr_status check_row(const sparse_batch_dataset *dataset, const hr_tensor *row,
                            hr_dtype dtype) {
     const hr_shape *limits = &dataset->row_shape;
-    bool fits = row->dtype == dtype && row->shape.rank == limits->rank;
-    for (int axis = 0; fits && axis < limits->rank; axis++)
-        fits = limits->dims[axis] < 0 || row->shape.dims[axis] <= limits->dims[axis];
-    HR_REQUIRE(fits, "%s of shape %s does not fit the row shape %s", hr_dtype_name(row->dtype),
-               hr_shape_text(&row->shape).chars, hr_shape_text(limits).chars);
+    HR_TRY(hr_tensor_expect(row, "a row", dtype, limits->rank));
+    for (int axis = 0; axis < limits->rank; axis++)
+        if (limits->dims[axis] >= 0 && row->shape.dims[axis] > limits->dims[axis])
+            return hr_error(HR_DATA_LOSS, "a row of shape %s does not fit the row shape %s",
+                            hr_shape_text(&row->shape).chars, hr_shape_text(limits).chars);
     return hr_expect_plain(row, "a row");
 }
 

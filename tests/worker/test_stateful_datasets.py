@@ -101,7 +101,7 @@ PIPELINES = {
     .batch(99),
     "sparse batches": lambda: rising(20)
     .map(lambda v: tf.strings.as_string(tf.stack([v, -v])))
-    .sparse_batch(3, [4, -1])
+    .sparse_batch(3, [4, 6])
     .enumerate(),
     "sparse batches too narrow": lambda: rising(20).sparse_batch(3, [4]).enumerate(),
     "buckets": lambda: rising(99).bucket_by_sequence_length(tf.size, [2, 4], [5, 3, 7]),
@@ -182,3 +182,15 @@ def test_workers_together_give_each_element_once_a_pass():
         dataset = flatten(grouped(rows, 4, window_size=9).unbatch().window(50))
         given = numbers(distribute(dataset, pair.target, DYNAMIC))
     assert sorted(given) == sorted(2 * list(range(3000)))
+
+
+def test_a_drain_loses_nothing_that_is_regrouped():
+    with Cluster(workers=2) as pair:
+        rows = Dataset.range(3000).batch(7).apply(testing.sleep(3000)).rebatch(5).unbatch().cache()
+        windows = grouped(rows, 4, window_size=9).unbatch().window(20)
+        batches = iter(distribute(flatten(windows), pair.target, DYNAMIC))
+        given = numbers(next(batches) for _ in range(10))
+        pair.workers[0].send()
+        given += numbers(batches)
+        assert pair.workers[0].wait() == 0
+    assert sorted(given) == list(range(3000))
