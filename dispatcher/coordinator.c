@@ -1,8 +1,12 @@
 #include "dispatcher/coordinator.h"
 
+#include "common/base/macros.h"
 #include "common/system/clock.h"
 #include "dispatcher/courier.h"
 #include "dispatcher/work_dir.h"
+
+/* A commit that takes longer has stalled. */
+#define COMMIT_PATIENCE (250 * HR_MILLISECOND)
 
 /* All that one visit to the state has to tell the world. */
 typedef struct {
@@ -29,7 +33,26 @@ struct hr_coordinator {
     bool committing, stopping;
     hr_status halted; /* what every call is told, once changes cannot be kept */
     int64_t timer_due;
+    int64_t stalls_at; /* the commit under way */
+    int64_t stalled;   /* how long earlier ones did, in all */
 };
+
+/* The state's clock stands still during a stall. Workers and clients are silent then only because
+ * they are waiting for their answers. */
+static int64_t state_time(const hr_coordinator *coordinator) {
+    int64_t now = hr_now();
+    return (coordinator->committing ? HR_MIN(now, coordinator->stalls_at) : now) -
+           coordinator->stalled;
+}
+
+static void set_timer(hr_coordinator *coordinator) {
+    int64_t due = hr_state_next_tick(coordinator->state);
+    bool is_stalled = coordinator->committing && hr_now() >= coordinator->stalls_at;
+    if (due < coordinator->timer_due && !coordinator->stopping && !is_stalled) {
+        coordinator->timer_due = due;
+        hr_timer_fire_by(coordinator->timer, due + coordinator->stalled);
+    }
+}
 
 static void answer_vote(const hr_effect *effect) {
     Tf__MaybeRemoveTaskResponse response = TF__MAYBE_REMOVE_TASK_RESPONSE__INIT;
@@ -101,10 +124,14 @@ static hr_status commit(hr_coordinator *coordinator) {
     HR_SCOPED(hr_changes) changes = {0};
     HR_TRY(hr_state_take_changes(coordinator->state, &changes));
     coordinator->committing = true;
+    coordinator->stalls_at = hr_now() + COMMIT_PATIENCE;
     pthread_mutex_unlock(&coordinator->mutex);
     hr_status status = hr_store_write(coordinator->store, &changes);
     pthread_mutex_lock(&coordinator->mutex);
     coordinator->committing = false;
+    int64_t stall = hr_now() - coordinator->stalls_at;
+    coordinator->stalled += HR_MAX(stall, 0);
+    set_timer(coordinator);
     return status;
 }
 
@@ -128,16 +155,8 @@ static void *write_changes(void *context) {
 
 hr_state *hr_coordinator_enter(hr_coordinator *coordinator) {
     pthread_mutex_lock(&coordinator->mutex);
-    hr_state_set_time(coordinator->state, hr_now());
+    hr_state_set_time(coordinator->state, state_time(coordinator));
     return coordinator->state;
-}
-
-static void set_timer(hr_coordinator *coordinator) {
-    int64_t due = hr_state_next_tick(coordinator->state);
-    if (due < coordinator->timer_due && !coordinator->stopping) {
-        coordinator->timer_due = due;
-        hr_timer_fire_by(coordinator->timer, due);
-    }
 }
 
 static void conclude(hr_coordinator *coordinator, outcome out) {

@@ -7,6 +7,8 @@ rig_dep = declare_dependency(
   dependencies: state_dep,
 )
 
+shared_module('slow_disk', 'slow_disk.c', override_options: ['b_sanitize=none'])
+
 unit_tests += {
   'dispatcher/test_jobs': rig_dep,
   'dispatcher/test_rounds': rig_dep,

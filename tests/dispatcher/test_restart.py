@@ -2,6 +2,7 @@
 
 import resource
 import sqlite3
+import time
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -21,6 +22,7 @@ from tests.dispatcher.calls import (
     start_task,
 )
 from tests.support.daemons import Dispatcher
+from tests.support.paths import BUILD
 from tests.support.protocol import Client, fails_with
 
 
@@ -177,6 +179,25 @@ def test_nothing_is_acknowledged_after_a_failed_write(tmp_path: Path) -> None:
         assert dispatcher.log.count("cannot keep its state") == 1
     with serving(*durable(tmp_path)) as (_, client):
         assert next_split(client, task) == 1
+
+
+def test_a_stalled_disk_delays_answers_but_kills_no_worker(tmp_path: Path) -> None:
+    stall = tmp_path / "stall"
+    env = {
+        "LD_PRELOAD": str(BUILD / "tests/dispatcher/libslow_disk.so"),
+        "STALL_FILE": str(stall),
+        "ASAN_OPTIONS": "verify_asan_link_order=0",
+    }
+    flags = *durable(tmp_path), "--worker-timeout-ms", 2000
+    with Dispatcher(*flags, env=env) as dispatcher, Client(dispatcher.address) as client:
+        stall.touch()
+        registration = client.WorkerHeartbeat.future(worker_address="127.0.0.1:0")
+        time.sleep(2.5)
+        answered_early = registration.done()
+        stall.unlink()
+        registration.result()
+        assert not answered_early and client.GetWorkers().workers
+        dispatcher.wait_for_log("is dead")
 
 
 def test_tensorflows_journal_is_said_not_to_be_read(tmp_path: Path) -> None:
