@@ -23,3 +23,8 @@ typedef struct {
 HR_MUST_USE hr_status hr_ask_dispatcher(const hr_worker_context *worker, hr_pipeline *pipeline,
                                         const char *path, const void *request,
                                         const ProtobufCMessageDescriptor *response, void *out);
+
+/* The same, but it gives up after dispatcher_timeout_ms, with DEADLINE_EXCEEDED. */
+HR_MUST_USE hr_status hr_ask_about_splits(const hr_worker_context *worker, hr_pipeline *pipeline,
+                                          const char *path, const void *request,
+                                          const ProtobufCMessageDescriptor *response, void *out);

@@ -9,11 +9,13 @@
 #define BEAT_TIMEOUT (60 * HR_SECOND)
 #define FAREWELL_TIMEOUT (500 * HR_MILLISECOND)
 #define LONGEST_RETRY_PAUSE HR_SECOND
+#define BEATS_PER_TIMEOUT 4
 #define TRIM_INTERVAL (2 * HR_SECOND)
 
 struct hr_heartbeat {
     const hr_worker_service *service;
     char *transfer_address;
+    int64_t interval; /* set by each beat that is answered */
     pthread_t thread;
     bool started;
     pthread_mutex_t mutex;
@@ -79,6 +81,13 @@ static hr_status call_dispatcher(const hr_heartbeat *heartbeat, hr_rpc_channel *
     return hr_rpc_invoke(channel, &call, out);
 }
 
+/* TensorFlow's configs may pair a short timeout with a long interval, as it costs them nothing. */
+static int64_t choose_interval(int64_t configured_ms, int64_t timeout_ms) {
+    int64_t interval = hr_milliseconds(configured_ms);
+    return timeout_ms > 0 ? HR_MIN(interval, hr_milliseconds(timeout_ms) / BEATS_PER_TIMEOUT)
+                          : interval;
+}
+
 hr_status hr_heartbeat_send(hr_heartbeat *heartbeat) {
     const hr_worker_service *service = heartbeat->service;
     HR_AUTO_MESSAGE Tf__WorkerHeartbeatResponse *response = NULL;
@@ -86,6 +95,8 @@ hr_status hr_heartbeat_send(hr_heartbeat *heartbeat) {
                            service->worker->draining ? HR__WORKER_PHASE__WORKER_PHASE_DRAINING
                                                      : HR__WORKER_PHASE__WORKER_PHASE_SERVING,
                            &response));
+    heartbeat->interval = choose_interval(service->worker->config->heartbeat_interval_ms,
+                                          response->worker_timeout_ms);
     for (size_t i = 0; i < response->n_tasks_to_delete; i++)
         hr_task_table_remove(service->tasks, response->tasks_to_delete[i]);
     for (size_t i = 0; i < response->n_new_tasks; i++)
@@ -108,9 +119,10 @@ static void *beat_until_stopped(void *argument) {
     hr_heartbeat *heartbeat = argument;
     const hr_worker_context *worker = heartbeat->service->worker;
     const char *dispatcher = worker->config->dispatcher_address;
-    int64_t interval = hr_milliseconds(worker->config->heartbeat_interval_ms), trimmed = hr_now();
+    int64_t trimmed = hr_now();
     bool in_touch = true;
-    while (await_beat(heartbeat, in_touch ? interval : HR_MIN(interval, LONGEST_RETRY_PAUSE))) {
+    while (await_beat(heartbeat,
+                      HR_MIN(heartbeat->interval, in_touch ? HR_NEVER : LONGEST_RETRY_PAUSE))) {
         hr_status status = hr_heartbeat_send(heartbeat);
         if (status && in_touch && hr_status_code(status) != HR_CANCELLED)
             hr_log(HR_LOG_WARNING, "lost touch with the dispatcher at %s, and serving on: %s",

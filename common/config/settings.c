@@ -97,7 +97,8 @@ const hr_setting hr_settings[] = {
     {"heartbeat_interval_ms", HR_WORKER_ROLE, .operand = "MS",
      .meaning = "The time between two heartbeats to the dispatcher.", .fallback = "1000"},
     {"dispatcher_timeout_ms", HR_WORKER_ROLE, .operand = "MS",
-     .meaning = "How long the worker keeps trying to reach the dispatcher.", .fallback = "3600000"},
+     .meaning = "How long the worker tries to register, or to get splits, before it gives up.",
+     .fallback = "3600000"},
     {"shutdown_quiet_period_ms", HR_WORKER_ROLE, .operand = "MS",
      .meaning = "How long a stopping worker keeps its port open, so that clients get its last "
                 "answers.",

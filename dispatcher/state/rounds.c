@@ -95,13 +95,22 @@ void hr_state_dismiss_votes(hr_state *state) {
     dismiss_until(state, HR_NEVER);
 }
 
+static hr_status answer_at_once(hr_state *state, void *voter, bool removed) {
+    hr_effect effect = {HR_EFFECT_ANSWER_VOTE, .voter = voter, .removed = removed};
+    return HR_VECTOR_PUSH(&state->effects, effect);
+}
+
+/* A consumer sizes its buffer by its tasks, and often fails to grow it again. Left with none, it
+ * might never read from the next worker. */
+static bool is_last(const hr_task_row *task) {
+    return task->phase == HR_TASK_RUNNING && task->iteration->running_tasks == 1;
+}
+
 hr_status hr_state_vote_to_remove(hr_state *state, const Tf__MaybeRemoveTaskRequest *request,
                                   void *voter) {
     hr_task_row *task = hr_task_find(state, request->task_id);
-    if (!task) {
-        hr_effect removed = {HR_EFFECT_ANSWER_VOTE, .voter = voter, .removed = true};
-        return HR_VECTOR_PUSH(&state->effects, removed);
-    }
+    if (!task)
+        return answer_at_once(state, voter, true);
     int64_t consumers = task->iteration->job->consumers;
     if (consumers == 0)
         return hr_error(HR_FAILED_PRECONDITION,
@@ -110,6 +119,8 @@ hr_status hr_state_vote_to_remove(hr_state *state, const Tf__MaybeRemoveTaskRequ
     HR_REQUIRE(request->consumer_index >= 0 && request->consumer_index < consumers,
                "the job has %jd consumers, so it has no consumer %jd", consumers,
                request->consumer_index);
+    if (is_last(task))
+        return answer_at_once(state, voter, false);
     removal_vote *vote;
     HR_TRY(HR_NEW(vote));
     *vote = (removal_vote){.task = task,

@@ -272,6 +272,7 @@ hr_status hr_state_worker_heartbeat(hr_state *state, const Tf__WorkerHeartbeatRe
     hr_worker_row *worker;
     HR_TRY(identify(state, request, &worker));
     worker->reported_tasks = request->n_current_tasks;
+    response->worker_timeout_ms = state->config->worker_timeout_ms;
     follow_phase(state, worker, request->status);
     /* A deleted task answers end_of_sequence, and clients would then pass over its successor. */
     if (worker->phase == HR_WORKER_GONE)

@@ -48,6 +48,13 @@ static void vote(coordinated *test, int consumer, int64_t round, vote_result *re
     rig_commit(&test->rig);
 }
 
+static void add_second_worker(coordinated *test) {
+    rig_beat(&test->rig, &(rig_worker){"b:1", .uid = 2});
+    int64_t round = beat(test, 0, 0, NOT_BLOCKED).block_round;
+    beat(test, 0, 0, round);
+    ck_assert_uint_eq(beat(test, 1, 0, round).n_task_info, 2);
+}
+
 START_TEST(a_new_task_starts_in_a_round_that_all_have_blocked_before) {
     HR_SCOPED(coordinated) test;
     start(&test);
@@ -83,6 +90,7 @@ END_TEST
 START_TEST(a_task_is_removed_once_all_name_the_same_round) {
     HR_SCOPED(coordinated) test;
     start(&test);
+    add_second_worker(&test);
     vote_result results[5];
     vote(&test, 0, 5, &results[0]);
     vote(&test, 1, 4, &results[1]);
@@ -93,16 +101,28 @@ START_TEST(a_task_is_removed_once_all_name_the_same_round) {
     vote(&test, 1, 5, &results[4]);
     ck_assert(results[4] == REMOVED);
 
-    ck_assert_uint_eq(beat(&test, 0, 5, NOT_BLOCKED).n_task_info, 0);
+    ck_assert_uint_eq(beat(&test, 0, 5, NOT_BLOCKED).n_task_info, 1);
     Tf__WorkerHeartbeatResponse response = rig_beat(&test.rig, &test.worker);
     ck_assert(response.n_tasks_to_delete == 1 && response.n_new_tasks == 1);
     ck_assert_int_eq(beat(&test, 0, 5, NOT_BLOCKED).block_round, 6);
 }
 END_TEST
 
+START_TEST(the_last_task_stays) {
+    HR_SCOPED(coordinated) test;
+    start(&test);
+    vote_result results[2];
+    vote(&test, 0, 5, &results[0]);
+    vote(&test, 1, 5, &results[1]);
+    ck_assert(results[0] == KEPT && results[1] == KEPT);
+    ck_assert_uint_eq(beat(&test, 0, 5, NOT_BLOCKED).n_task_info, 1);
+}
+END_TEST
+
 START_TEST(a_lone_vote_is_refused_after_ten_seconds) {
     HR_SCOPED(coordinated) test;
     start(&test);
+    add_second_worker(&test);
     vote_result result;
     vote(&test, 0, 5, &result);
     rig_outlive(&test.rig, &test.worker, 9 * HR_SECOND);
@@ -116,5 +136,6 @@ void hr_add_tests(TCase *tests) {
     tcase_add_test(tests, a_new_task_starts_in_a_round_that_all_have_blocked_before);
     tcase_add_test(tests, a_death_unblocks_consumers_but_leaves_the_list_to_them);
     tcase_add_test(tests, a_task_is_removed_once_all_name_the_same_round);
+    tcase_add_test(tests, the_last_task_stays);
     tcase_add_test(tests, a_lone_vote_is_refused_after_ten_seconds);
 }

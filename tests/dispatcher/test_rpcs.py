@@ -242,6 +242,8 @@ def test_tensorflows_workers_get_task_ids_that_fit_an_int(client: Client) -> Non
 
 def test_votes_wait_for_each_other_and_not_for_a_stop() -> None:
     with serving() as (dispatcher, client):
+        beat(client, "localhost:0")  # The last task would not be removed.
+        beat(client)
         task = start_task(client, job_name="job", num_consumers=2).task_id
         first = client.MaybeRemoveTask.future(task_id=task, consumer_index=0, round=3)
         assert client.GetWorkers().workers and not first.done()

@@ -4,7 +4,14 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.support.client import DYNAMIC, OFF, assert_same_elements, distribute, numbers
+from tests.support.client import (
+    DYNAMIC,
+    OFF,
+    assert_same_elements,
+    distribute,
+    numbers,
+    write_numbered_files,
+)
 from tests.support.daemons import Cluster, Dispatcher, Worker, wait_until
 from tests.support.protocol import Client
 
@@ -16,15 +23,6 @@ Dataset = tf.data.Dataset
 def cluster():
     with Cluster(workers=3) as running:
         yield running
-
-
-def write_numbered_files(folder, files, records_each):
-    paths = [str(folder / f"part-{index}") for index in range(files)]
-    for index, path in enumerate(paths):
-        with tf.io.TFRecordWriter(path) as writer:
-            for number in range(index * records_each, (index + 1) * records_each):
-                writer.write(np.int64(number).tobytes())
-    return paths
 
 
 def test_dynamic_gives_each_element_once(cluster):

@@ -11,6 +11,7 @@ import functools
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -37,6 +38,13 @@ def wait_until(probe: Callable[[], T | None], what: str, timeout: float = PATIEN
         assert time.monotonic() < deadline, f"gave up after {timeout} s: {what}"
         time.sleep(0.005)
     return value
+
+
+def free_ports(count: int) -> list[int]:
+    """For the few settings that must name a port before anything listens on it."""
+    with ExitStack() as held:
+        sockets = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [each.getsockname()[1] for each in sockets]
 
 
 def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:

@@ -77,6 +77,9 @@ class StockServer:
         if host and host.poll() is None:
             _ask(host, stop=self.port)
 
+    # They share a process, so there is no harsher way.
+    kill = stop
+
     def restart(self) -> None:
         """Stops it if it runs, and starts it on the same port."""
         self.stop()

@@ -47,11 +47,13 @@ static hr_status read_more(selection_iterator *iterator, uint64_t max) {
     return HR_OK;
 }
 
-/* Reads as far as `least_input` before the first element is given out, so that all shards fail. */
-static hr_status check_length(selection_iterator *iterator, uint64_t least) {
+/* Reads as far as `least_input` before the first element is given out. As in TensorFlow, the
+ * shards that fail are those that would get one. */
+static hr_status check_length(selection_iterator *iterator, const selection_dataset *dataset) {
+    uint64_t least = dataset->least_input;
     while (iterator->seen < least && !iterator->input->ended)
         HR_TRY(read_more(iterator, least - iterator->seen));
-    HR_REQUIRE(iterator->seen == 0 || iterator->seen >= least,
+    HR_REQUIRE(iterator->seen <= dataset->first || iterator->seen >= least,
                "cannot shard a dataset of %ju files or elements, which is not enough for the "
                "required %ju shards/workers.",
                iterator->seen, least);
@@ -65,7 +67,7 @@ static hr_status next(hr_iterator *base, size_t max, hr_chunk *out) {
         hr_iterator_free(HR_MOVE(iterator->input));
         return HR_OK;
     }
-    HR_TRY(check_length(iterator, dataset->least_input));
+    HR_TRY(check_length(iterator, dataset));
     size_t wanted = HR_MIN(max, dataset->limit - iterator->kept), given = 0;
     while (given == 0) {
         if (hr_chunk_count(&iterator->read) == 0) {

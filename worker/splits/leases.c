@@ -31,6 +31,7 @@ struct hr_leases {
 
     pthread_mutex_t call_mutex; /* held for the whole of a call; taken before `mutex` */
     int64_t sequence;
+    hr_status failure; /* of a call; its news is lost, so no other may follow */
 
     pthread_mutex_t mutex;
     run_list finished, returned;
@@ -138,9 +139,9 @@ static hr_status call(hr_leases *leases, Hr__ExchangeSplitsRequest *request,
     request->finished = finished_runs;
     request->returned = returned_runs;
     request->sequence = ++leases->sequence;
-    return hr_ask_dispatcher(leases->worker, leases->pipeline,
-                             "/headrace.v1.SplitService/ExchangeSplits", request,
-                             &hr__exchange_splits_response__descriptor, out);
+    return hr_ask_about_splits(leases->worker, leases->pipeline,
+                               "/headrace.v1.SplitService/ExchangeSplits", request,
+                               &hr__exchange_splits_response__descriptor, out);
 }
 
 /* Reports what there is to report. *out stays NULL if there was nothing to say. */
@@ -153,7 +154,9 @@ static hr_status exchange(hr_leases *leases, Hr__SplitWish *wish, Hr__TaskEnd en
     request.end = end;
     hr_pool_begin_wait();
     pthread_mutex_lock(&leases->call_mutex);
-    hr_status status = call(leases, &request, out);
+    if (!leases->failure)
+        leases->failure = call(leases, &request, out);
+    hr_status status = hr_status_copy(leases->failure);
     pthread_mutex_unlock(&leases->call_mutex);
     hr_pool_end_wait();
     if (!status && *out && (*out)->revoked) {
@@ -309,6 +312,7 @@ void hr_leases_free(hr_leases *leases) {
         hr_message_free(leases->sources[i].grant);
     run_list_clear(&leases->finished);
     run_list_clear(&leases->returned);
+    hr_status_free(leases->failure);
     pthread_mutex_destroy(&leases->call_mutex);
     pthread_mutex_destroy(&leases->mutex);
     free(leases);

@@ -26,8 +26,9 @@ static hr_status take(hr_splits *base, const hr_split_request *wanted, hr_split 
     request.repetition = splits->repetitions[wanted->source];
     request.split_provider_index = (int64_t)wanted->source;
     HR_AUTO_MESSAGE Tf__GetSplitResponse *response = NULL;
-    HR_TRY_CTX(hr_ask_dispatcher(splits->worker, splits->pipeline, HR_DISPATCHER_METHOD("GetSplit"),
-                                 &request, &tf__get_split_response__descriptor, &response),
+    HR_TRY_CTX(hr_ask_about_splits(splits->worker, splits->pipeline,
+                                   HR_DISPATCHER_METHOD("GetSplit"), &request,
+                                   &tf__get_split_response__descriptor, &response),
                "asking for a split");
     if (response->end_of_splits)
         return HR_OK;
