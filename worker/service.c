@@ -1,6 +1,7 @@
 #include "worker/service.h"
 
 #include "common/base/macros.h"
+#include "common/wire/stand_in.h"
 
 #define METHOD(name) "/tensorflow.data.WorkerService/" name
 
@@ -22,7 +23,7 @@ static void get_element(void *context, hr_rpc_call *call, const void *message) {
     HR_AUTO(hr_task) *task = hr_task_table_find(service->tasks, request->task_id, &was_removed);
     if (task)
         hr_task_read(task, call, request);
-    else if (was_removed)
+    else if (was_removed || hr_is_stand_in(request->task_id))
         hr_reply_end_of_sequence(call);
     else /* The next heartbeat may bring it. */
         hr_rpc_fail(call, hr_error(HR_UNAVAILABLE, "Task %jd not found", request->task_id));

@@ -1,4 +1,5 @@
 /* Clients: each is one iterator that reads an iteration. */
+#include "common/wire/stand_in.h"
 #include "dispatcher/state/model.h"
 
 static const char *restart_hint(const hr_state *state) {
@@ -56,6 +57,20 @@ static void describe_for_client(const hr_task_row *task, Tf__TaskInfo *info) {
     info->transfer_servers = worker->transfer_servers;
 }
 
+/* They are listed at the first of Headrace's workers that has a task running. */
+static void list_stand_ins(const hr_iteration *iteration, Tf__ClientHeartbeatResponse *response) {
+    HR_FOR_LIST (hr_task_row, host, &iteration->tasks) {
+        if (host->phase != HR_TASK_RUNNING || !host->worker->identity->status)
+            continue;
+        for (uint32_t i = 0; i < iteration->stand_ins; i++) {
+            Tf__TaskInfo *info = response->task_info[response->n_task_info++];
+            describe_for_client(host, info);
+            info->task_id = hr_stand_in_id(host->task_id, i);
+        }
+        return;
+    }
+}
+
 hr_status hr_state_client_heartbeat(hr_state *state, const Tf__ClientHeartbeatRequest *request,
                                     Tf__ClientHeartbeatResponse *response) {
     hr_client_row *client;
@@ -64,8 +79,8 @@ hr_status hr_state_client_heartbeat(hr_state *state, const Tf__ClientHeartbeatRe
     /* The time for missing workers to register may have run out. */
     if (hr_job_is_static(iteration->job))
         hr_iteration_settle(state, iteration);
-    HR_TRY(hr_state_lend_messages(state, iteration->tasks.count, sizeof(Tf__TaskInfo),
-                                  &response->task_info));
+    HR_TRY(hr_state_lend_messages(state, iteration->tasks.count + iteration->stand_ins,
+                                  sizeof(Tf__TaskInfo), &response->task_info));
     client->last_heard = state->now;
     if (!client->has_beaten) {
         client->has_beaten = true;
@@ -75,6 +90,7 @@ hr_status hr_state_client_heartbeat(hr_state *state, const Tf__ClientHeartbeatRe
     HR_FOR_LIST (hr_task_row, task, &iteration->tasks)
         if (is_listed(task))
             describe_for_client(task, response->task_info[response->n_task_info++]);
+    list_stand_ins(iteration, response);
     response->iteration_finished = iteration->finished;
     response->deployment_mode = state->config->deployment_mode;
     return HR_OK;

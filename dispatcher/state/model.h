@@ -76,6 +76,7 @@ typedef struct {
     hr_runs pool;       /* given out before, and to be given again */
     int64_t last_fault; /* the newest id when a task was last cut short or lost its worker */
     uint64_t lost, reissued;
+    uint32_t stand_ins; /* one for each task whose worker fell silent, up to a limit */
 
     hr_link in_open;
     hr_list tasks, pending_tasks; /* both by id */

@@ -78,6 +78,7 @@ static hr_status restore_iteration(hr_state *state, int64_t id, const Hr__Stored
     HR_TRY(hr_iteration_add(state, id, job, stored->repetition, stored->finished, &iteration));
     iteration->completed_tasks = stored->completed_tasks;
     iteration->last_fault = stored->last_fault;
+    iteration->stand_ins = stored->stand_ins;
     iteration->lost = stored->lost;
     iteration->reissued = stored->reissued;
     HR_TRY(restore_cursors(iteration, stored));

@@ -62,6 +62,7 @@ static hr_status save_iteration(hr_row *row, hr_change *change) {
     stored.n_pool_runs = iteration->pool.count * HR_RUN_NUMBERS;
     stored.pool_runs = (int64_t *)iteration->pool.items;
     stored.last_fault = iteration->last_fault;
+    stored.stand_ins = iteration->stand_ins;
     stored.lost = iteration->lost;
     stored.reissued = iteration->reissued;
     return pack(STORED_ROW(ITERATION, iteration, &stored), change);

@@ -183,8 +183,8 @@ bool hr_splits_abandon(hr_state *state, hr_task_row *task) {
     iteration->last_fault = state->last_id;
     hr_row_touch(state, &iteration->row);
     if (count > 0)
-        hr_state_log(state, HR_LOG_WARNING, "iteration %jd: %ju splits %s with worker %s",
-                     iteration->row.id, count, reissues ? "reissued that were" : "lost",
+        hr_state_log(state, HR_LOG_WARNING, "iteration %jd: %ju splits %s worker %s",
+                     iteration->row.id, count, reissues ? "reissued from" : "lost with",
                      task->worker->address);
     if (!reissues)
         return false;

@@ -1,4 +1,5 @@
 /* Tasks: one worker's part in an iteration, and what becomes of it when the worker fails. */
+#include "common/wire/stand_in.h"
 #include "dispatcher/state/model.h"
 
 static void enter_phase(hr_task_row *task) {
@@ -163,12 +164,23 @@ void hr_task_withdraw(hr_state *state, hr_task_row *task) {
     hr_iteration_settle(state, iteration);
 }
 
+/* Unless its worker has closed its connections, clients may be stuck in calls to it. */
+static void add_stand_in(hr_state *state, const hr_task_row *task) {
+    hr_iteration *iteration = task->iteration;
+    if (task->worker->phase == HR_WORKER_GONE || iteration->stand_ins >= HR_MAX_STAND_INS)
+        return;
+    iteration->stand_ins++;
+    hr_row_touch(state, &iteration->row);
+}
+
 void hr_task_suspend(hr_state *state, hr_task_row *task) {
     switch (task->phase) {
     case HR_TASK_RUNNING:
-        if (!is_coordinated(task))
-            hr_task_set_phase(state, task,
-                              hr_splits_abandon(state, task) ? HR_TASK_FORFEIT : HR_TASK_ABSENT);
+        if (is_coordinated(task))
+            break;
+        add_stand_in(state, task);
+        hr_task_set_phase(state, task,
+                          hr_splits_abandon(state, task) ? HR_TASK_FORFEIT : HR_TASK_ABSENT);
         break;
     case HR_TASK_COMPLETED:
         hr_task_set_phase(state, task, HR_TASK_RETIRED);

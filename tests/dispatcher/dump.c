@@ -16,11 +16,12 @@ static void dump_tasks(hr_text *out, const char *what, const hr_list *tasks) {
 }
 
 static void dump_iteration(hr_text *out, const hr_iteration *iteration) {
-    hr_text_printf(out, "\niteration %jd %jd %jd %d %d %jd %jd %ju %ju %zu %zu", iteration->row.id,
-                   iteration->job->row.id, iteration->repetition, iteration->finished,
-                   iteration->in_open.member != NULL, iteration->completed_tasks,
-                   iteration->last_fault, iteration->lost, iteration->reissued,
-                   iteration->running_tasks, iteration->clients);
+    hr_text_printf(out, "\niteration %jd %jd %jd %d %d %jd %jd %ju %ju %zu %zu %u",
+                   iteration->row.id, iteration->job->row.id, iteration->repetition,
+                   iteration->finished, iteration->in_open.member != NULL,
+                   iteration->completed_tasks, iteration->last_fault, iteration->lost,
+                   iteration->reissued, iteration->running_tasks, iteration->clients,
+                   iteration->stand_ins);
     HR_FOR_EACH (cursor, &iteration->cursors)
         hr_text_printf(out, " %jd@%jd", cursor->repetition, cursor->position);
     dump_runs(out, &iteration->pool);

@@ -1,4 +1,5 @@
 /* The rules of ExchangeSplits, one at a time. The simulation mixes them. */
+#include "common/wire/stand_in.h"
 #include "tests/dispatcher/rig.h"
 
 #define SPLITS 100
@@ -160,10 +161,13 @@ START_TEST(under_skip_a_slow_worker_carries_on) {
     wish(&test, &test.a, 0, 10);
     rig_outlive(&test.rig, &test.b, 10 * HR_SECOND);
     ck_assert_int_eq(rig_logged(&test.rig, "10 splits lost with worker a:1"), 1);
-    ck_assert_uint_eq(rig_poll(&test.rig, test.client).n_task_info, 1);
+    ck_assert(rig_survives_restart(&test.rig));
+    Tf__ClientHeartbeatResponse listing = rig_poll(&test.rig, test.client);
+    ck_assert(listing.n_task_info == 2 && hr_is_stand_in(listing.task_info[1]->task_id));
+    ck_assert_str_eq(listing.task_info[1]->worker_address, test.b.address);
     ck_assert(grants(wish(&test, &test.b, 0, 1), 0, 10, 11));
     ck_assert_uint_eq(rig_beat(&test.rig, &test.a).n_tasks_to_delete, 0);
-    ck_assert_uint_eq(rig_poll(&test.rig, test.client).n_task_info, 2);
+    ck_assert_uint_eq(rig_poll(&test.rig, test.client).n_task_info, 3);
     end_task(&test, &test.a, COMPLETED);
     end_task(&test, &test.b, COMPLETED);
     ck_assert(is_finished(&test));
