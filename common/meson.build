@@ -26,9 +26,14 @@ common_sources = files(
   'records/inflater.c',
   'records/lines.c',
   'records/reader.c',
+  'records/snappy_blocks.c',
   'records/stream.c',
   'records/tfrecord.c',
   'records/writer.c',
+  'snapshot/chunk_list.c',
+  'snapshot/elements.c',
+  'snapshot/layout.c',
+  'snapshot/split_files.c',
   'status/status.c',
   'system/clock.c',
   'system/limits.c',
@@ -51,6 +56,7 @@ common_sources = files(
 )
 common_needs = [proto_dep, threads, libm]
 common_needs += dependency('zlib')
+common_needs += dependency('snappy')
 common_needs += [dependency('libevent_core'), dependency('libevent_pthreads')]
 
 common_variants = []

@@ -3,6 +3,7 @@
 #include "common/base/macros.h"
 #include "common/system/clock.h"
 #include "dispatcher/courier.h"
+#include "dispatcher/snapshots/registry.h"
 #include "dispatcher/work_dir.h"
 
 /* A commit that takes longer has stalled. */
@@ -21,7 +22,8 @@ struct hr_coordinator {
     const Tf__DispatcherConfig *config;
     hr_timer_loop *timers;
     hr_timer *timer;
-    hr_store *store; /* the writer's; NULL unless in fault-tolerant mode */
+    hr_store *store;       /* the writer's; NULL unless in fault-tolerant mode */
+    hr_registry *registry; /* of snapshots */
     pthread_t writer;
     bool has_writer;
 
@@ -202,6 +204,10 @@ const Tf__DispatcherConfig *hr_coordinator_config(const hr_coordinator *coordina
     return coordinator->config;
 }
 
+hr_registry *hr_coordinator_registry(const hr_coordinator *coordinator) {
+    return coordinator->registry;
+}
+
 static hr_status start_writer(hr_coordinator *coordinator) {
     int error = pthread_create(&coordinator->writer, NULL, write_changes, coordinator);
     if (error)
@@ -230,6 +236,7 @@ hr_status hr_coordinator_new(const Tf__DispatcherConfig *config, hr_coordinator 
         HR_TRY(start_writer(coordinator));
     hr_coordinator_enter(coordinator);
     hr_coordinator_leave(coordinator);
+    HR_TRY(hr_registry_new(coordinator, &coordinator->registry));
     *out = HR_MOVE(coordinator);
     return HR_OK;
 }
@@ -247,6 +254,7 @@ static void wind_down(hr_coordinator *coordinator) {
 void hr_coordinator_free(hr_coordinator *coordinator) {
     if (!coordinator)
         return;
+    hr_registry_free(coordinator->registry);
     if (coordinator->timer)
         wind_down(coordinator);
     hr_courier_free(coordinator->courier);

@@ -9,6 +9,7 @@
 #include "dispatcher/state/state.h"
 
 typedef struct hr_coordinator hr_coordinator;
+typedef struct hr_registry hr_registry;
 
 /* Restores the stored state, if any. `config` outlives it. */
 HR_MUST_USE hr_status hr_coordinator_new(const Tf__DispatcherConfig *config, hr_coordinator **out);
@@ -17,6 +18,7 @@ HR_MUST_USE hr_status hr_coordinator_new(const Tf__DispatcherConfig *config, hr_
 void hr_coordinator_free(hr_coordinator *coordinator);
 
 const Tf__DispatcherConfig *hr_coordinator_config(const hr_coordinator *coordinator);
+hr_registry *hr_coordinator_registry(const hr_coordinator *coordinator);
 
 /* Locks the state and sets its time. One of the three functions below must follow. */
 hr_state *hr_coordinator_enter(hr_coordinator *coordinator);

@@ -11,6 +11,7 @@ static const hr_rpc_method *const services[] = {
     hr_dataset_methods,
     hr_client_methods,
     hr_worker_methods,
+    hr_snapshot_methods,
 };
 
 struct hr_dispatcher {

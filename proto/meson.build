@@ -7,6 +7,7 @@ proto_files = files(
   'data_service.proto',
   'dispatcher.proto',
   'graph.proto',
+  'snapshot.proto',
   'state.proto',
   'tensor.proto',
   'worker.proto',

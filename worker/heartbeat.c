@@ -53,6 +53,34 @@ static hr_status report_tasks(hr_task_table *table, task_report *report,
     return HR_OK;
 }
 
+typedef struct {
+    Tf__GetSnapshotTaskProgressesResponse *progresses;
+    Tf__SnapshotTaskProgressEntry *entries, **pointers;
+} stream_report;
+
+static void stream_report_clear(stream_report *report) {
+    hr_message_free(report->progresses);
+    free(report->entries);
+    free(report->pointers);
+}
+
+static hr_status report_streams(hr_writers *writers, stream_report *report,
+                                Tf__WorkerHeartbeatRequest *request) {
+    HR_TRY(hr_writers_report(writers, &report->progresses));
+    size_t count = report->progresses->n_snapshot_task_progresses;
+    HR_TRY(HR_NEW_ARRAY(report->entries, count));
+    HR_TRY(HR_NEW_ARRAY(report->pointers, count));
+    for (size_t i = 0; i < count; i++) {
+        Tf__SnapshotTaskProgressEntry *entry = report->pointers[i] = &report->entries[i];
+        tf__snapshot_task_progress_entry__init(entry);
+        entry->value = report->progresses->snapshot_task_progresses[i];
+        entry->key = entry->value->snapshot_task->base_path;
+    }
+    request->n_snapshot_task_progress = count;
+    request->snapshot_task_progress = report->pointers;
+    return HR_OK;
+}
+
 static hr_status call_dispatcher(const hr_heartbeat *heartbeat, hr_rpc_channel *channel,
                                  Hr__WorkerPhase phase, Tf__WorkerHeartbeatResponse **out) {
     const hr_worker_context *worker = heartbeat->service->worker;
@@ -73,6 +101,8 @@ static hr_status call_dispatcher(const hr_heartbeat *heartbeat, hr_rpc_channel *
     request.status = &status;
     HR_SCOPED(task_report) report = {0};
     HR_TRY(report_tasks(heartbeat->service->tasks, &report, &request));
+    HR_SCOPED(stream_report) streams = {0};
+    HR_TRY(report_streams(heartbeat->service->writers, &streams, &request));
 
     bool is_farewell = phase == HR__WORKER_PHASE__WORKER_PHASE_GONE;
     hr_rpc_request call = {HR_DISPATCHER_METHOD("WorkerHeartbeat"), &request,
@@ -101,7 +131,8 @@ hr_status hr_heartbeat_send(hr_heartbeat *heartbeat) {
         hr_task_table_remove(service->tasks, response->tasks_to_delete[i]);
     for (size_t i = 0; i < response->n_new_tasks; i++)
         HR_TRY(hr_task_table_add(service->tasks, response->new_tasks[i]));
-    return HR_OK;
+    return hr_writers_assign(service->writers, response->snapshot_tasks,
+                             response->n_snapshot_tasks);
 }
 
 /* False once it should stop. */
@@ -140,6 +171,10 @@ static void *beat_until_stopped(void *argument) {
     return NULL;
 }
 
+static void on_stream_end(void *heartbeat) {
+    hr_heartbeat_hurry(heartbeat);
+}
+
 hr_status hr_heartbeat_new(const hr_worker_service *service, const char *transfer_address,
                            hr_heartbeat **out) {
     HR_AUTO_FREE hr_heartbeat *heartbeat = NULL;
@@ -148,6 +183,7 @@ hr_status hr_heartbeat_new(const hr_worker_service *service, const char *transfe
     heartbeat->service = service;
     pthread_mutex_init(&heartbeat->mutex, NULL);
     pthread_cond_init(&heartbeat->changed, NULL);
+    hr_writers_listen(service->writers, on_stream_end, heartbeat);
     *out = HR_MOVE(heartbeat);
     return HR_OK;
 }

@@ -1,6 +1,7 @@
 #include "worker/service.h"
 
 #include "common/base/macros.h"
+#include "common/wire/message.h"
 #include "common/wire/stand_in.h"
 
 #define METHOD(name) "/tensorflow.data.WorkerService/" name
@@ -57,9 +58,22 @@ static void get_worker_tasks(void *context, hr_rpc_call *call, HR_UNUSED const v
         hr_rpc_fail(call, status);
 }
 
+static void get_snapshot_progresses(void *context, hr_rpc_call *call,
+                                    HR_UNUSED const void *message) {
+    const hr_worker_service *service = context;
+    HR_AUTO_MESSAGE Tf__GetSnapshotTaskProgressesResponse *response = NULL;
+    hr_status status = hr_writers_report(service->writers, &response);
+    if (status)
+        hr_rpc_fail(call, status);
+    else
+        hr_rpc_reply(call, response);
+}
+
 const hr_rpc_method hr_worker_service_methods[] = {
     {METHOD("GetElement"), &tf__get_element_request__descriptor, get_element},
     {METHOD("ProcessTask"), &tf__process_task_request__descriptor, process_task},
     {METHOD("GetWorkerTasks"), &tf__get_worker_tasks_request__descriptor, get_worker_tasks},
+    {METHOD("GetSnapshotTaskProgresses"), &tf__get_snapshot_task_progresses_request__descriptor,
+     get_snapshot_progresses},
     {0},
 };

@@ -1,12 +1,14 @@
 /* tensorflow.data.WorkerService. */
 #pragma once
 
+#include "worker/snapshots/writers.h"
 #include "worker/tasks/table.h"
 
 /* The context of the methods. */
 typedef struct {
     const hr_worker_context *worker;
     hr_task_table *tasks;
+    hr_writers *writers;
 } hr_worker_service;
 
 extern const hr_rpc_method hr_worker_service_methods[];

@@ -77,6 +77,7 @@ static hr_status assemble(hr_worker *worker) {
     HR_TRY(hr_task_table_new(context, &worker->service.tasks));
     /* Before the ports open, since a task may arrive and be read at once. */
     HR_TRY(dial_dispatcher(worker));
+    HR_TRY(hr_writers_new(context, &worker->service.writers));
     HR_TRY(listen_on(worker, config->port, &worker->server));
     if (config->data_transfer_port != 0)
         HR_TRY(listen_on(worker, config->data_transfer_port, &worker->transfer_server));
@@ -135,6 +136,8 @@ static void take_apart(hr_worker *worker, int64_t quiet_period) {
     hr_worker_context *context = &worker->context;
     if (worker->service.tasks)
         hr_task_table_close(worker->service.tasks);
+    if (worker->service.writers)
+        hr_writers_close(worker->service.writers);
     hr_heartbeat_free(HR_MOVE(worker->heartbeat));
     struct timespec quiet = {quiet_period / HR_SECOND, quiet_period % HR_SECOND};
     while (quiet_period > 0 && nanosleep(&quiet, &quiet) != 0)
@@ -147,6 +150,7 @@ static void take_apart(hr_worker *worker, int64_t quiet_period) {
     hr_rpc_server_free(HR_MOVE(worker->transfer_server));
     hr_rpc_server_free(HR_MOVE(worker->server));
     hr_task_table_free(HR_MOVE(worker->service.tasks));
+    hr_writers_free(HR_MOVE(worker->service.writers));
     hr_timer_loop_free(context->timers);
 
     HR_LOCK(&worker->mutex);
@@ -187,6 +191,7 @@ static void stop(void *server) {
     set_up(worker, false);
     /* Tasks go first, or the loss of the channel would seem to them a failure of their own. */
     hr_task_table_close(worker->service.tasks);
+    hr_writers_close(worker->service.writers);
     interrupt(worker);
     take_apart(worker, hr_milliseconds(worker->config->shutdown_quiet_period_ms));
 }

@@ -35,7 +35,7 @@ typedef struct {
     hr_status (*stat)(hr_storage *storage, const char *path, hr_file_info *out);
     hr_status (*list)(hr_storage *storage, const char *folder, hr_names *names); /* in any order */
     hr_status (*make_folder)(hr_storage *storage, const char *folder); /* NOT_FOUND: no parent */
-    hr_status (*rename)(hr_storage *storage, const char *from, const char *to);
+    hr_status (*rename)(hr_storage *storage, const char *from, const char *to, bool durably);
     hr_status (*remove)(hr_storage *storage, const char *path);
     void (*destroy)(hr_storage *storage);
 } hr_storage_vtable;

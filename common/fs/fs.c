@@ -130,16 +130,17 @@ void hr_output_free(hr_output *output) {
 }
 
 static hr_status write_and_rename(hr_storage *storage, const char *draft, const char *path,
-                                  hr_string contents) {
+                                  hr_string contents, bool durably) {
     HR_AUTO(hr_output) *output = NULL;
     HR_TRY(storage->vtable->create(storage, draft, HR_TRUNCATE, &output));
     HR_TRY(hr_output_write(output, contents.data, contents.size));
-    HR_TRY(hr_output_sync(output));
+    if (durably)
+        HR_TRY(hr_output_sync(output));
     HR_TRY(hr_output_close(output));
-    return storage->vtable->rename(storage, draft, path);
+    return storage->vtable->rename(storage, draft, path, durably);
 }
 
-hr_status hr_fs_write_atomically(hr_fs *fs, hr_string path, hr_string contents) {
+static hr_status write_whole(hr_fs *fs, hr_string path, hr_string contents, bool durably) {
     HR_SCOPED(route) to = {0};
     HR_TRY(find_route(fs, path, &to));
     /* Writers on other machines may share the folder. */
@@ -148,10 +149,18 @@ hr_status hr_fs_write_atomically(hr_fs *fs, hr_string path, hr_string contents) 
         return hr_error_from_errno(errno, "naming a draft of %s", to.path);
     HR_AUTO_FREE char *draft = NULL;
     HR_TRY(hr_format(&draft, "%s.%016" PRIx64 ".tmp", to.path, unique));
-    hr_status status = write_and_rename(to.storage, draft, to.path, contents);
+    hr_status status = write_and_rename(to.storage, draft, to.path, contents, durably);
     if (status)
         hr_status_free(to.storage->vtable->remove(to.storage, draft));
     return status;
+}
+
+hr_status hr_fs_write_atomically(hr_fs *fs, hr_string path, hr_string contents) {
+    return write_whole(fs, path, contents, true);
+}
+
+hr_status hr_fs_write_unsynced(hr_fs *fs, hr_string path, hr_string contents) {
+    return write_whole(fs, path, contents, false);
 }
 
 hr_status hr_fs_stat(hr_fs *fs, hr_string path, hr_file_info *out) {
@@ -216,7 +225,7 @@ hr_status hr_fs_rename(hr_fs *fs, hr_string from, hr_string to) {
     HR_SCOPED(route) target = {0};
     HR_TRY(find_route(fs, from, &source));
     HR_TRY(find_route(fs, to, &target));
-    return source.storage->vtable->rename(source.storage, source.path, target.path);
+    return source.storage->vtable->rename(source.storage, source.path, target.path, true);
 }
 
 hr_status hr_fs_remove(hr_fs *fs, hr_string path) {

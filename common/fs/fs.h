@@ -64,6 +64,9 @@ HR_DEFINE_AUTO(hr_output, hr_output_free)
 /* Readers see the old contents or the new, even after a crash. */
 HR_MUST_USE hr_status hr_fs_write_atomically(hr_fs *fs, hr_string path, hr_string contents);
 
+/* The same, without waiting for the disk: it survives a crash, but maybe not a loss of power. */
+HR_MUST_USE hr_status hr_fs_write_unsynced(hr_fs *fs, hr_string path, hr_string contents);
+
 /* Names and folders. */
 
 typedef struct {

@@ -224,14 +224,14 @@ static hr_status sync_folder_of(hr_place *place, const char *path) {
     return HR_OK;
 }
 
-static hr_status local_rename(hr_storage *storage, const char *from, const char *to) {
+static hr_status local_rename(hr_storage *storage, const char *from, const char *to, bool durably) {
     HR_SCOPED(hr_place) source = {.folder = -1};
     HR_SCOPED(hr_place) target = {.folder = -1};
     HR_TRY(locate(storage, from, HR_KEEP_LAST_LINK, &source));
     HR_TRY(locate(storage, to, HR_KEEP_LAST_LINK, &target));
     if (renameat(source.folder, source.name, target.folder, target.name) != 0)
         return hr_error_from_errno(errno, "renaming %s to %s", from, to);
-    return sync_folder_of(&target, to);
+    return durably ? sync_folder_of(&target, to) : HR_OK;
 }
 
 static hr_status local_remove(hr_storage *storage, const char *path) {

@@ -2,6 +2,7 @@
 
 #include "common/base/macros.h"
 #include "common/graph/attr.h"
+#include "common/wire/message.h"
 
 /* A few dozen nodes that each read the one before twice have more paths than can be walked. */
 #define MAX_VISITS ((size_t)1 << 20)
@@ -77,6 +78,17 @@ static hr_status measure_endless(HR_UNUSED const hr_node *node, hr_source *sourc
     return HR_OK;
 }
 
+static hr_status name_snapshot(const hr_node *node, hr_source *source) {
+    const Tf__TensorProto *tensor;
+    HR_TRY(constant_input(node, 0, &tensor));
+    hr_string path =
+        tensor->n_string_val == 1 ? hr_string_of_bytes(tensor->string_val[0]) : (hr_string){0};
+    HR_REQUIRE(tensor->dtype == HR_STRING && path.size > 0 && !memchr(path.data, 0, path.size),
+               "input 0 is not a path");
+    source->snapshot = strndup(path.data, path.size);
+    return source->snapshot ? HR_OK : hr_out_of_memory();
+}
+
 typedef struct {
     const char *op;
     hr_status (*measure)(const hr_node *node, hr_source *source);
@@ -87,6 +99,7 @@ static const source_op source_ops[] = {
     {"TensorSliceDataset", measure_slices},
     {"ListDataset", measure_list},
     {"TensorDataset", measure_single},
+    {"ListSnapshotChunksDataset", name_snapshot},
     {"RandomDataset", measure_endless},
     {"RandomDatasetV2", measure_endless},
     {"ExperimentalRandomDataset", measure_endless},
@@ -149,8 +162,17 @@ hr_status hr_source_measure(const hr_node *node, hr_source *out) {
 
 void hr_source_split(const hr_source *source, int64_t position, hr_split_tensor *out) {
     *out = (hr_split_tensor){TF__TENSOR_PROTO__INIT, TF__TENSOR_SHAPE_PROTO__INIT,
-                             hr_source_value(source, position)};
+                             .value = hr_source_value(source, position)};
     out->proto.dtype = HR_INT64;
     out->proto.tensor_shape = &out->shape;
     out->proto.tensor_content = (ProtobufCBinaryData){sizeof out->value, (uint8_t *)&out->value};
+}
+
+void hr_chunk_split(const char *path, hr_split_tensor *out) {
+    *out = (hr_split_tensor){TF__TENSOR_PROTO__INIT, TF__TENSOR_SHAPE_PROTO__INIT,
+                             .path = hr_bytes_of_string(hr_string_of(path))};
+    out->proto.dtype = HR_STRING;
+    out->proto.tensor_shape = &out->shape;
+    out->proto.n_string_val = 1;
+    out->proto.string_val = &out->path;
 }

@@ -18,6 +18,9 @@ HR_MUST_USE hr_status hr_list_sources(const hr_node *dataset, hr_node_list *out)
 typedef struct {
     int64_t count; /* at most INT64_MAX, though a range can be longer */
     int64_t first, step;
+    /* If set, the splits are the chunks of the snapshot at this path, which the graph cannot count.
+     * Whoever has measured the source frees it. */
+    char *snapshot;
 } hr_source;
 
 /* UNIMPLEMENTED, naming the op, for a source that cannot be split. */
@@ -33,6 +36,10 @@ typedef struct {
     Tf__TensorProto proto;
     Tf__TensorShapeProto shape;
     int64_t value;
+    ProtobufCBinaryData path;
 } hr_split_tensor;
 
 void hr_source_split(const hr_source *source, int64_t position, hr_split_tensor *out);
+
+/* Borrows the path. */
+void hr_chunk_split(const char *path, hr_split_tensor *out);

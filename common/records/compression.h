@@ -9,6 +9,7 @@ typedef enum {
     HR_UNCOMPRESSED,
     HR_GZIP,
     HR_ZLIB,
+    HR_SNAPPY, /* a run of raw blocks, each after its size as 4 big-endian bytes */
 } hr_file_compression;
 
 /* From TensorFlow's names. */
@@ -20,6 +21,13 @@ HR_MUST_USE static inline hr_status hr_file_compression_parse(hr_string name,
                HR_STRING_ARGS(name));
     *out = is_gzip ? HR_GZIP : is_zlib ? HR_ZLIB : HR_UNCOMPRESSED;
     return HR_OK;
+}
+
+/* TFRecords may also be "SNAPPY" and, as in TensorFlow, an unknown name means no compression. */
+static inline hr_file_compression hr_tfrecord_compression(hr_string name) {
+    hr_file_compression compression = hr_string_is(name, "SNAPPY") ? HR_SNAPPY : HR_UNCOMPRESSED;
+    hr_status_free(hr_file_compression_parse(name, &compression));
+    return compression;
 }
 
 /* How zlib is told which of its two wrappers to use. */

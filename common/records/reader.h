@@ -17,8 +17,8 @@ typedef enum {
 typedef struct {
     hr_record_format format;
     hr_string path;
-    /* "", "GZIP" or "ZLIB". As in TensorFlow, an unknown name means "" for TFRecords, and is
-     * INVALID_ARGUMENT for the others. */
+    /* "", "GZIP", "ZLIB" or, for TFRecords, "SNAPPY". As in TensorFlow, an unknown name means ""
+     * for TFRecords, and is INVALID_ARGUMENT for the others. */
     hr_string compression;
     int64_t offset; /* of the first TFRecord or line, in the uncompressed contents */
     int64_t header_bytes, record_bytes, footer_bytes; /* for HR_FIXED_LENGTH */

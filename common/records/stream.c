@@ -11,7 +11,7 @@ static hr_status skip_compressed(hr_stream *stream, int64_t offset) {
 
 hr_status hr_stream_open(hr_stream *stream, hr_fs *fs, hr_memory *memory, hr_string path,
                          hr_file_compression compression, int64_t offset) {
-    *stream = (hr_stream){.memory = memory};
+    *stream = (hr_stream){.memory = memory, .compression = compression};
     HR_TRY(hr_fs_open(fs, path, &stream->file));
     if (compression == HR_UNCOMPRESSED) {
         stream->limit = hr_file_size(stream->file);
@@ -19,13 +19,17 @@ hr_status hr_stream_open(hr_stream *stream, hr_fs *fs, hr_memory *memory, hr_str
         return HR_OK;
     }
     stream->limit = INT64_MAX;
-    HR_TRY(hr_inflater_new(stream->file, memory, compression, &stream->inflater));
+    if (compression == HR_SNAPPY)
+        stream->snappy = (hr_snappy_blocks){.file = stream->file, .memory = memory};
+    else
+        HR_TRY(hr_inflater_new(stream->file, memory, compression, &stream->inflater));
     return skip_compressed(stream, offset);
 }
 
 void hr_stream_clear(hr_stream *stream) {
     hr_status_free(stream->failure);
     hr_inflater_free(stream->inflater);
+    hr_snappy_blocks_clear(&stream->snappy);
     hr_file_free(stream->file);
     hr_block_unref(stream->block);
     *stream = (hr_stream){0};
@@ -47,6 +51,18 @@ static hr_status move_window(hr_stream *stream, size_t room) {
     return HR_OK;
 }
 
+static hr_status read_more(hr_stream *stream, size_t size, size_t *got) {
+    if (stream->compression == HR_SNAPPY)
+        return hr_snappy_blocks_read(&stream->snappy, stream->end, size, got);
+    if (stream->inflater)
+        return hr_inflater_read(stream->inflater, stream->end, size, got);
+    HR_TRY(hr_file_read(stream->file, stream->end_offset, stream->end, size, got));
+    if (*got < size)
+        return hr_error(HR_DATA_LOSS, "%s: the file was truncated at offset %jd while open",
+                        hr_file_path(stream->file), stream->end_offset + (int64_t)*got);
+    return HR_OK;
+}
+
 hr_status hr_stream_refill(hr_stream *stream, size_t size) {
     if (stream->failure)
         return hr_status_copy(stream->failure);
@@ -59,13 +75,7 @@ hr_status hr_stream_refill(hr_stream *stream, size_t size) {
     HR_TRY(move_window(stream, room));
 
     size_t got = 0;
-    stream->failure = stream->inflater
-                          ? hr_inflater_read(stream->inflater, stream->end, room, &got)
-                          : hr_file_read(stream->file, stream->end_offset, stream->end, room, &got);
-    if (!stream->failure && !stream->inflater && got < room)
-        stream->failure =
-            hr_error(HR_DATA_LOSS, "%s: the file was truncated at offset %jd while open",
-                     hr_file_path(stream->file), stream->end_offset + (int64_t)got);
+    stream->failure = read_more(stream, room, &got);
     stream->end += got;
     stream->end_offset += (int64_t)got;
     stream->is_at_end = !stream->failure && (got < room || stream->end_offset == stream->limit);

@@ -6,6 +6,7 @@
 
 #include "common/base/macros.h"
 #include "common/records/inflater.h"
+#include "common/records/snappy_blocks.h"
 
 /* Stays in a core's cache and, with the block's own bytes, is a size that the pool has. */
 #define HR_STREAM_WINDOW (256 * HR_KIB - 128)
@@ -20,7 +21,9 @@ typedef struct {
     int64_t end_offset;
     hr_memory *memory;
     hr_file *file;
+    hr_file_compression compression;
     hr_inflater *inflater;
+    hr_snappy_blocks snappy;
     hr_status failure; /* what follows the window, if it is a fault */
 } hr_stream;
 

@@ -9,11 +9,7 @@
 
 static hr_status open_file(hr_record_reader *reader, hr_fs *fs, hr_memory *memory,
                            const hr_record_options *options) {
-    if (hr_string_is(options->compression, "SNAPPY"))
-        return hr_error(HR_UNIMPLEMENTED, "%.*s: SNAPPY TFRecords are not supported",
-                        HR_STRING_ARGS(options->path));
-    hr_file_compression compression = HR_UNCOMPRESSED;
-    hr_status_free(hr_file_compression_parse(options->compression, &compression));
+    hr_file_compression compression = hr_tfrecord_compression(options->compression);
     reader->tfrecord.crc32c = hr_crc32c_for(hr_simd_detect());
     return hr_stream_open(&reader->stream, fs, memory, options->path, compression, options->offset);
 }
@@ -69,7 +65,7 @@ static hr_status fetch_record(hr_record_reader *reader) {
         return damaged(stream, "corrupted", "");
     if (stream->is_at_end)
         return damaged(stream, "truncated", "");
-    if (stream->inflater && length > HR_MAX_UNVERIFIED_RECORD)
+    if (stream->compression != HR_UNCOMPRESSED && length > HR_MAX_UNVERIFIED_RECORD)
         return hr_record_too_long(reader);
     /* With the next header in hand, the next read can end on a record's boundary too. */
     return hr_stream_refill(stream, size >= LARGE_RECORD ? size + HR_TFRECORD_HEADER_BYTES

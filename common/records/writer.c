@@ -2,6 +2,7 @@
 
 #include <endian.h>
 #include <limits.h>
+#include <snappy-c.h>
 
 #include "common/base/macros.h"
 #include "common/hash/crc32c.h"
@@ -11,21 +12,26 @@
 struct hr_record_writer {
     hr_output *output;
     hr_crc32c_function *crc32c;
-    bool is_compressed;
+    bool is_deflated;
     z_stream zlib;
+    char *snappy_block; /* if set, the buffer is compressed into it on its way to the file */
     size_t buffered;
-    char buffer[64 * HR_KIB]; /* bytes as they will be in the file */
+    char buffer[64 * HR_KIB];
 };
 
 hr_status hr_record_writer_open(hr_fs *fs, hr_string path, hr_string compression_type,
                                 hr_record_writer **out) {
-    hr_file_compression compression = HR_UNCOMPRESSED;
-    HR_TRY(hr_file_compression_parse(compression_type, &compression));
+    hr_file_compression compression = hr_tfrecord_compression(compression_type);
+    if (compression != HR_SNAPPY)
+        HR_TRY(hr_file_compression_parse(compression_type, &compression));
     HR_AUTO(hr_record_writer) *writer = NULL;
     HR_TRY(HR_NEW(writer));
     writer->crc32c = hr_crc32c_for(hr_simd_detect());
-    writer->is_compressed = compression != HR_UNCOMPRESSED;
-    if (writer->is_compressed &&
+    if (compression == HR_SNAPPY)
+        HR_TRY(HR_NEW_ARRAY(writer->snappy_block, sizeof(uint32_t) + snappy_max_compressed_length(
+                                                                         sizeof writer->buffer)));
+    writer->is_deflated = compression == HR_GZIP || compression == HR_ZLIB;
+    if (writer->is_deflated &&
         deflateInit2(&writer->zlib, Z_DEFAULT_COMPRESSION, Z_DEFLATED,
                      hr_zlib_window_bits(compression), MAX_MEM_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
         return hr_out_of_memory();
@@ -37,14 +43,24 @@ hr_status hr_record_writer_open(hr_fs *fs, hr_string path, hr_string compression
 void hr_record_writer_free(hr_record_writer *writer) {
     if (!writer)
         return;
-    if (writer->is_compressed)
+    if (writer->is_deflated)
         deflateEnd(&writer->zlib);
     hr_output_free(writer->output);
+    free(writer->snappy_block);
     free(writer);
 }
 
 static hr_status flush(hr_record_writer *writer) {
-    return hr_output_write(writer->output, writer->buffer, HR_MOVE(writer->buffered));
+    size_t size = HR_MOVE(writer->buffered);
+    if (!writer->snappy_block || size == 0)
+        return hr_output_write(writer->output, writer->buffer, size);
+    uint32_t header;
+    size_t packed = snappy_max_compressed_length(size);
+    if (snappy_compress(writer->buffer, size, writer->snappy_block + sizeof header, &packed))
+        return hr_error(HR_INTERNAL, "Snappy refused a block of %zu bytes", size);
+    header = htobe32((uint32_t)packed);
+    memcpy(writer->snappy_block, &header, sizeof header);
+    return hr_output_write(writer->output, writer->snappy_block, sizeof header + packed);
 }
 
 /* Until zlib has no more to say, which it shows by leaving room in the buffer. */
@@ -61,7 +77,7 @@ static hr_status run_deflate(hr_record_writer *writer, int mode) {
     }
 }
 
-static hr_status append_compressed(hr_record_writer *writer, const char *data, size_t size) {
+static hr_status append_deflated(hr_record_writer *writer, const char *data, size_t size) {
     for (size_t done = 0, part; done < size; done += part) {
         part = HR_MIN(size - done, UINT_MAX);
         writer->zlib.next_in = (Bytef *)data + done;
@@ -71,9 +87,22 @@ static hr_status append_compressed(hr_record_writer *writer, const char *data, s
     return HR_OK;
 }
 
+static hr_status append_in_blocks(hr_record_writer *writer, const char *data, size_t size) {
+    for (size_t done = 0, part; done < size; done += part) {
+        if (writer->buffered == sizeof writer->buffer)
+            HR_TRY(flush(writer));
+        part = HR_MIN(size - done, sizeof writer->buffer - writer->buffered);
+        memcpy(writer->buffer + writer->buffered, data + done, part);
+        writer->buffered += part;
+    }
+    return HR_OK;
+}
+
 static hr_status append(hr_record_writer *writer, const void *data, size_t size) {
-    if (writer->is_compressed)
-        return append_compressed(writer, data, size);
+    if (writer->snappy_block)
+        return append_in_blocks(writer, data, size);
+    if (writer->is_deflated)
+        return append_deflated(writer, data, size);
     if (size > sizeof writer->buffer - writer->buffered)
         HR_TRY(flush(writer));
     if (size > sizeof writer->buffer)
@@ -102,7 +131,7 @@ hr_status hr_record_writer_write(hr_record_writer *writer, const hr_rope *record
 }
 
 hr_status hr_record_writer_finish(hr_record_writer *writer) {
-    if (writer->is_compressed)
+    if (writer->is_deflated)
         HR_TRY(run_deflate(writer, Z_FINISH));
     HR_TRY(flush(writer));
     HR_TRY(hr_output_sync(writer->output));

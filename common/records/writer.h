@@ -7,7 +7,7 @@
 
 typedef struct hr_record_writer hr_record_writer;
 
-/* Replaces the file. `compression_type` is "", "GZIP" or "ZLIB". */
+/* Replaces the file. `compression_type` is "", "GZIP", "ZLIB" or "SNAPPY". */
 HR_MUST_USE hr_status hr_record_writer_open(hr_fs *fs, hr_string path, hr_string compression_type,
                                             hr_record_writer **out);
 

@@ -60,11 +60,9 @@ static hr_status measure_sources(const hr_graph *graph, hr_dataset *dataset) {
     hr_status listed = hr_list_sources(graph->main.results.items[0].node, &nodes);
     HR_AUTO_FREE const hr_node **sources = nodes.items;
     HR_TRY(listed);
-    for (size_t i = 0; i < nodes.count; i++) {
-        hr_source source;
-        HR_TRY(hr_source_measure(sources[i], &source));
-        HR_TRY(HR_VECTOR_PUSH(&dataset->sources, source));
-    }
+    HR_TRY(HR_VECTOR_RESERVE(&dataset->sources, nodes.count));
+    for (size_t i = 0; i < nodes.count; i++, dataset->sources.count++)
+        HR_TRY(hr_source_measure(sources[i], &dataset->sources.items[i]));
     return HR_OK;
 }
 
@@ -98,6 +96,8 @@ void hr_dataset_free(hr_dataset *dataset) {
     free(dataset->name);
     free(dataset->definition.graph.data);
     hr_message_free(dataset->metadata);
+    HR_FOR_EACH (source, &dataset->sources)
+        free(source->snapshot);
     free(dataset->sources.items);
     hr_status_free(dataset->unsplittable);
     free(dataset);

@@ -69,6 +69,7 @@ hr_status hr_iteration_get_or_start(hr_state *state, hr_job_row *job, int64_t re
         repetition < INT64_MAX && hr_runs_overlap(&job->finished, repetition_as_run(repetition));
     HR_TRY(hr_iteration_add(state, HR_NEW_ID, job, repetition, finished, out));
     if (!finished) {
+        hr_state_ensure(state, hr_listings_start(state, *out));
         start_tasks(state, *out);
         say_if_waiting(state, *out);
     }
@@ -140,6 +141,8 @@ void hr_iteration_collect(hr_state *state, hr_iteration *iteration) {
         close_iteration(state, iteration);
     HR_FOR_LIST (hr_task_row, task, &iteration->tasks)
         hr_task_delete(state, task);
+    HR_FOR_LIST (hr_listing, listing, &iteration->listings)
+        hr_row_delete(state, &listing->row);
     hr_job_row *job = iteration->job;
     hr_map_remove(&job->iterations, hr_id_key(&iteration->repetition));
     hr_row_delete(state, &iteration->row);

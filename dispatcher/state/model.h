@@ -4,6 +4,7 @@
  * follows from it, or may be forgotten in a restart. */
 #pragma once
 
+#include "common/snapshot/chunk_list.h"
 #include "common/system/clock.h"
 #include "dispatcher/state/list.h"
 #include "dispatcher/state/runs.h"
@@ -16,6 +17,8 @@ typedef enum {
     HR_ROW_CLIENT,
     HR_ROW_WORKER,
     HR_ROW_TASK,
+    HR_ROW_SNAPSHOT,
+    HR_ROW_LISTING,
     HR_ROW_KINDS,
 } hr_row_kind;
 
@@ -79,6 +82,7 @@ typedef struct {
     uint32_t stand_ins; /* one for each task whose worker fell silent, up to a limit */
 
     hr_link in_open;
+    hr_list listings;
     hr_list tasks, pending_tasks; /* both by id */
     size_t running_tasks, clients;
     int64_t idle_since;
@@ -153,6 +157,23 @@ typedef struct {
     hr_list votes;
     uint64_t mark;
 } hr_task_row;
+
+typedef struct {
+    hr_row row;
+    char *path;
+} hr_snapshot_row;
+
+/* What the positions of an iteration's source stand for, if that is a snapshot. */
+typedef struct {
+    hr_row row;
+    hr_iteration *iteration;
+    int64_t source;
+    hr_chunk_list chunks;
+
+    hr_link in_iteration;
+    bool is_starved;
+    hr_status failure;
+} hr_listing;
 
 struct hr_state {
     const Tf__DispatcherConfig *config;
@@ -326,6 +347,22 @@ bool hr_splits_are_owed(const hr_iteration *iteration);
 
 /* A task has ended by itself, so what it could have taken from the pool is not wanted. */
 void hr_splits_forgive(hr_state *state, const hr_task_row *task);
+
+/* snapshots.c */
+
+HR_MUST_USE hr_status hr_snapshot_row_add(hr_state *state, int64_t id, const char *path,
+                                          hr_snapshot_row **out);
+HR_MUST_USE hr_status hr_listing_add(hr_state *state, int64_t id, hr_iteration *iteration,
+                                     int64_t source, hr_listing **out);
+
+/* Gives a new iteration an empty one for each source that is a snapshot. */
+HR_MUST_USE hr_status hr_listings_start(hr_state *state, hr_iteration *iteration);
+
+/* NULL for a source that is no snapshot. */
+hr_listing *hr_listing_find(const hr_iteration *iteration, int64_t source);
+
+/* Lends the paths of a run's splits. */
+HR_MUST_USE hr_status hr_listing_paths(const hr_listing *listing, hr_run run, const char ***out);
 
 /* rounds.c */
 

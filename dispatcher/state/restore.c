@@ -10,8 +10,8 @@
 
 static hr_status find_parent(const hr_state *state, hr_row_kind kind, int64_t id, void *out) {
     void *row = hr_row_find(state, kind, id);
-    HR_REQUIRE(row, "it refers to row %jd, which is missing", id);
     memcpy(out, &row, sizeof row);
+    HR_REQUIRE(row, "it refers to row %jd, which is missing", id);
     return HR_OK;
 }
 
@@ -62,7 +62,8 @@ static hr_status restore_cursors(hr_iteration *iteration, const Hr__StoredIterat
     hr_copy_bytes(iteration->cursors.items, stored->cursors, stored->n_cursors * sizeof(int64_t));
     for (size_t i = 0; i < iteration->cursors.count; i++) {
         int64_t position = iteration->cursors.items[i].position;
-        HR_REQUIRE(position >= 0 && position <= iteration->job->dataset->sources.items[i].count,
+        const hr_source *source = &iteration->job->dataset->sources.items[i];
+        HR_REQUIRE(position >= 0 && (position <= source->count || source->snapshot),
                    "source %zu has no position %jd", i, position);
     }
     return HR_OK;
@@ -124,6 +125,23 @@ static hr_status restore_task(hr_state *state, int64_t id, const Hr__StoredTask 
     return restore_runs(stored->held_runs, stored->n_held_runs, &task->held);
 }
 
+static hr_status restore_listing(hr_state *state, int64_t id, const Hr__StoredListing *stored) {
+    hr_iteration *iteration;
+    HR_TRY(find_parent(state, HR_ROW_ITERATION, stored->iteration_id, &iteration));
+    HR_REQUIRE((uint64_t)stored->source < iteration->cursors.count &&
+                   iteration->job->dataset->sources.items[stored->source].snapshot &&
+                   (uint64_t)iteration->cursors.items[stored->source].position <= stored->n_paths,
+               "its chunks do not match source %jd", stored->source);
+    hr_listing *listing;
+    HR_TRY(hr_listing_add(state, id, iteration, stored->source, &listing));
+    listing->chunks.is_complete = stored->complete;
+    hr_names *paths = &listing->chunks.paths;
+    HR_TRY(HR_VECTOR_RESERVE(paths, stored->n_paths));
+    for (; paths->count < stored->n_paths; paths->count++)
+        HR_TRY(hr_strdup(stored->paths[paths->count], &paths->items[paths->count]));
+    return HR_OK;
+}
+
 static hr_status restore(hr_state *state, int64_t id, hr_string bytes) {
     HR_AUTO_MESSAGE Hr__StoredRow *row = NULL;
     HR_TRY(hr_message_parse(&hr__stored_row__descriptor, bytes, &row));
@@ -145,6 +163,10 @@ static hr_status restore(hr_state *state, int64_t id, hr_string bytes) {
         return restore_worker(state, id, row->worker);
     case HR__STORED_ROW__KIND_TASK:
         return restore_task(state, id, row->task);
+    case HR__STORED_ROW__KIND_SNAPSHOT:
+        return hr_snapshot_row_add(state, id, row->snapshot->path, &(hr_snapshot_row *){NULL});
+    case HR__STORED_ROW__KIND_LISTING:
+        return restore_listing(state, id, row->listing);
     default:
         return hr_error(HR_INVALID_ARGUMENT, "it is of no known kind");
     }

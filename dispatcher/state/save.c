@@ -104,10 +104,28 @@ static hr_status save_task(hr_row *row, hr_change *change) {
     return pack(STORED_ROW(TASK, task, &stored), change);
 }
 
+static hr_status save_snapshot(hr_row *row, hr_change *change) {
+    Hr__StoredSnapshot stored = HR__STORED_SNAPSHOT__INIT;
+    stored.path = ((hr_snapshot_row *)row)->path;
+    return pack(STORED_ROW(SNAPSHOT, snapshot, &stored), change);
+}
+
+static hr_status save_listing(hr_row *row, hr_change *change) {
+    const hr_listing *listing = (hr_listing *)row;
+    Hr__StoredListing stored = HR__STORED_LISTING__INIT;
+    stored.iteration_id = listing->iteration->row.id;
+    stored.source = listing->source;
+    stored.n_paths = listing->chunks.paths.count;
+    stored.paths = (const char **)listing->chunks.paths.items;
+    stored.complete = listing->chunks.is_complete;
+    return pack(STORED_ROW(LISTING, listing, &stored), change);
+}
+
 static hr_status (*const savers[HR_ROW_KINDS])(hr_row *row, hr_change *change) = {
     [HR_ROW_DATASET] = save_dataset,     [HR_ROW_JOB] = save_job,
     [HR_ROW_ITERATION] = save_iteration, [HR_ROW_CLIENT] = save_client,
     [HR_ROW_WORKER] = save_worker,       [HR_ROW_TASK] = save_task,
+    [HR_ROW_SNAPSHOT] = save_snapshot,   [HR_ROW_LISTING] = save_listing,
 };
 
 static hr_change *next_change(hr_changes *changes, int64_t id) {

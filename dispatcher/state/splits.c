@@ -12,7 +12,8 @@ static hr_status check_wish(const hr_iteration *iteration, const Hr__SplitWish *
     HR_REQUIRE(wish->repetition >= 0 && wish->repetition < INT64_MAX, "%jd is not a repetition",
                wish->repetition);
     HR_REQUIRE(wish->count >= 0, "a task cannot ask for %jd splits", wish->count);
-    return HR_OK;
+    const hr_listing *listing = hr_listing_find(iteration, wish->source);
+    return listing ? hr_status_copy(listing->failure) : HR_OK;
 }
 
 /* Half of an even share, so that runs shrink towards the end of a pass and tasks end together. */
@@ -31,8 +32,10 @@ static hr_run first_of(hr_run run, int64_t count) {
 static hr_run fresh_run(const hr_iteration *iteration, const Hr__SplitWish *wish) {
     hr_cursor cursor = iteration->cursors.items[wish->source];
     hr_run run = {.source = wish->source, .repetition = wish->repetition};
+    const hr_listing *listing = hr_listing_find(iteration, wish->source);
     if (wish->repetition >= cursor.repetition)
-        run.end = iteration->job->dataset->sources.items[wish->source].count;
+        run.end = listing ? (int64_t)listing->chunks.paths.count
+                          : iteration->job->dataset->sources.items[wish->source].count;
     if (wish->repetition == cursor.repetition)
         run.begin = cursor.position;
     return run;
@@ -52,6 +55,12 @@ static hr_grant grant(hr_state *state, hr_iteration *iteration, const Hr__SplitW
         left += (uint64_t)(pool->items[at].end - pool->items[at].begin);
     hr_grant result = {.end_of_splits = left == 0};
     hr_cursor *cursor = &iteration->cursors.items[wish->source];
+    hr_listing *listing = hr_listing_find(iteration, wish->source);
+    if (listing && !listing->chunks.is_complete && left == 0 &&
+        wish->repetition >= cursor->repetition) {
+        listing->is_starved = true;
+        return (hr_grant){0};
+    }
     if (wish->count == 0 || (left == 0 && wish->repetition < cursor->repetition))
         return result;
 
@@ -83,11 +92,18 @@ hr_status hr_state_get_split(hr_state *state, const Tf__GetSplitRequest *request
     HR_TRY(check_wish(iteration, &wish));
     hr_grant granted = grant(state, iteration, &wish);
     response->end_of_splits = granted.end_of_splits;
-    if (!granted.end_of_splits) {
+    if (granted.run.begin == granted.run.end)
+        return HR_OK;
+    const hr_listing *listing = hr_listing_find(iteration, wish.source);
+    if (listing) {
+        const char **paths;
+        HR_TRY(hr_listing_paths(listing, granted.run, &paths));
+        hr_chunk_split(*paths, &state->split);
+    } else {
         hr_source_split(&iteration->job->dataset->sources.items[wish.source], granted.run.begin,
                         &state->split);
-        response->split = &state->split.proto;
     }
+    response->split = &state->split.proto;
     return HR_OK;
 }
 
@@ -116,17 +132,23 @@ static void exchange(hr_state *state, hr_task_row *task, const Hr__ExchangeSplit
     hr_row_touch(state, &task->row);
 }
 
-static void describe_grant(hr_state *state, hr_grant granted,
-                           Hr__ExchangeSplitsResponse *response) {
+static hr_status describe_grant(hr_state *state, const hr_task_row *task,
+                                Hr__ExchangeSplitsResponse *response) {
+    hr_grant granted = task->grant;
     response->end_of_splits = granted.end_of_splits;
     if (granted.run.begin == granted.run.end)
-        return;
+        return HR_OK;
     response->run = &state->run;
     hr__split_run__init(response->run);
     response->run->source = granted.run.source;
     response->run->repetition = granted.run.repetition;
     response->run->begin = granted.run.begin;
     response->run->end = granted.run.end;
+    const hr_listing *listing = hr_listing_find(task->iteration, granted.run.source);
+    if (!listing)
+        return HR_OK;
+    response->n_paths = (size_t)(granted.run.end - granted.run.begin);
+    return hr_listing_paths(listing, granted.run, &response->paths);
 }
 
 static hr_status check_exchange(const hr_task_row *task, const Hr__ExchangeSplitsRequest *request) {
@@ -159,10 +181,10 @@ hr_status hr_state_exchange_splits(hr_state *state, const Hr__ExchangeSplitsRequ
         task = callers_task(state, request);
     }
     if (task && task->phase != HR_TASK_ABSENT && request->sequence == task->sequence) {
-        describe_grant(state, task->grant, response);
+        HR_TRY(describe_grant(state, task, response));
     } else if (task && hr_task_is_active(task)) {
         exchange(state, task, request);
-        describe_grant(state, task->grant, response);
+        HR_TRY(describe_grant(state, task, response));
         if (request->end == HR__TASK_END__TASK_END_COMPLETED)
             hr_task_complete(state, task);
         else if (request->end == HR__TASK_END__TASK_END_CUT_SHORT)

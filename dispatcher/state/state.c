@@ -53,6 +53,13 @@ static void free_row(hr_row *row) {
     case HR_ROW_TASK:
         hr_runs_clear(&((hr_task_row *)row)->held);
         break;
+    case HR_ROW_SNAPSHOT:
+        free(((hr_snapshot_row *)row)->path);
+        break;
+    case HR_ROW_LISTING:
+        hr_chunk_list_clear(&((hr_listing *)row)->chunks);
+        hr_status_free(((hr_listing *)row)->failure);
+        break;
     default:
         break;
     }

@@ -21,3 +21,4 @@ unit_tests += {'common/test_rope': common_dep}
 unit_tests += {'common/test_status': common_dep}
 unit_tests += {'common/test_tensor': common_dep}
 unit_tests += {'common/test_tensor_wire': common_dep}
+unit_tests += {'common/test_snapshot': common_dep}

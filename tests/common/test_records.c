@@ -277,7 +277,7 @@ END_TEST
 START_TEST(unknown_compression_is_ignored_for_tfrecords_only) {
     store("", BYTES(sample));
     assert_reads(options_for(HR_TFRECORD, "gzip"), "abc||hello|");
-    ASSERT_FAILS(read_all(options_for(HR_TFRECORD, "SNAPPY")), HR_UNIMPLEMENTED, "SNAPPY");
+    ASSERT_FAILS(read_all(options_for(HR_TFRECORD, "SNAPPY")), HR_DATA_LOSS, "SNAPPY block");
     ASSERT_FAILS(read_all(options_for(HR_TEXT_LINES, "gzip")), HR_INVALID_ARGUMENT, "'gzip'");
     ASSERT_FAILS(read_all(fixed("gzip", 0, 1, 0)), HR_INVALID_ARGUMENT, "'gzip'");
     ASSERT_FAILS(read_all(options_for(HR_TFRECORD, "GZIP")), HR_DATA_LOSS, PATH ": bad GZIP data");

@@ -14,6 +14,7 @@
     X(hr_hint_dataset_ops) \
     X(hr_indexed_dataset_ops) \
     X(hr_interleave_dataset_ops) \
+    X(hr_load_dataset_ops) \
     X(hr_map_dataset_ops) \
     X(hr_padded_batch_dataset_ops) \
     X(hr_random_dataset_ops) \
@@ -22,6 +23,7 @@
     X(hr_selecting_dataset_ops) \
     X(hr_shuffle_dataset_ops) \
     X(hr_sparse_batch_dataset_ops) \
+    X(hr_snapshot_chunk_dataset_ops) \
     X(hr_sparse_slice_dataset_ops) \
     X(hr_take_while_dataset_ops) \
     X(hr_unbatch_dataset_ops) \

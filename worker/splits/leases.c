@@ -11,6 +11,10 @@
 /* Finished splits ride on the next request for more, or go by themselves after this long. */
 #define REPORT_DELAY (250 * HR_MILLISECOND)
 
+/* Between two requests for the chunks of a snapshot that has none to give yet. */
+#define FIRST_PAUSE (2 * HR_MILLISECOND)
+#define LONGEST_PAUSE (250 * HR_MILLISECOND)
+
 typedef HR_VECTOR(Hr__SplitRun) run_list;
 
 typedef struct {
@@ -251,7 +255,7 @@ static hr_status take(hr_splits *splits, const hr_split_request *wanted, hr_spli
                       size_t *count) {
     hr_leases *leases = (hr_leases *)splits;
     *count = 0;
-    for (;;) {
+    for (int64_t pause = FIRST_PAUSE;; pause = HR_MIN(2 * pause, LONGEST_PAUSE)) {
         HR_TRY(begin_splits(leases, wanted, out, count));
         if (*count > 0)
             return HR_OK;
@@ -265,7 +269,8 @@ static hr_status take(hr_splits *splits, const hr_split_request *wanted, hr_spli
             splits->cut_short = true;
             return HR_OK;
         }
-        HR_TRY(accept_grant(leases, wanted, &response));
+        HR_TRY(response->run ? accept_grant(leases, wanted, &response)
+                             : hr_pipeline_sleep(leases->pipeline, pause));
     }
 }
 

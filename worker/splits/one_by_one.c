@@ -47,11 +47,15 @@ hr_status hr_split_from_proto(hr_memory *memory, const Tf__TensorProto *proto, h
     HR_REQUIRE(proto, "the dispatcher sent no split");
     HR_SCOPED(hr_tensor) split = {0};
     HR_TRY(hr_tensor_from_proto(memory, proto, &split));
+    return hr_split_from_tensor(&split, out);
+}
+
+hr_status hr_split_from_tensor(const hr_tensor *split, hr_split *out) {
     *out = (hr_split){0};
-    if (split.dtype != HR_STRING)
-        return hr_tensor_get_int(&split, "a split", &out->number);
+    if (split->dtype != HR_STRING)
+        return hr_tensor_get_int(split, "a split", &out->number);
     hr_string path;
-    HR_TRY(hr_tensor_get_string(&split, "a split", &path));
+    HR_TRY(hr_tensor_get_string(split, "a split", &path));
     return hr_format(&out->path, "%.*s", (int)path.size, path.data);
 }
 
