@@ -54,6 +54,7 @@ worker_sources = files(
   'splits/one_by_one.c',
   'tasks/first_come.c',
   'tasks/producer.c',
+  'tasks/receipts.c',
   'tasks/rounds.c',
   'tasks/supply.c',
   'tasks/table.c',

@@ -208,12 +208,12 @@ bool hr_rpc_call_is_cancelled(const hr_rpc_call *call) {
     return call->cancelled;
 }
 
-uint64_t hr_rpc_call_connection(const hr_rpc_call *call) {
-    /* FNV-1a of the peer's address and port. */
-    char *peer = grpc_call_get_peer(call->core);
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
-    for (const char *at = peer; *at; at++)
-        hash = (hash ^ (unsigned char)*at) * UINT64_C(0x100000001b3);
-    gpr_free(peer);
-    return hash;
+hr_rpc_peer hr_rpc_call_peer(const hr_rpc_call *call) {
+    char *name = grpc_call_get_peer(call->core); /* such as "ipv4:10.0.0.1:5050" */
+    const char *colon = strrchr(name, ':');
+    hr_rpc_peer peer = {UINT64_C(0xcbf29ce484222325), colon ? (int)strtol(colon + 1, NULL, 10) : 0};
+    for (const char *at = name; *at && at != colon; at++) /* FNV-1a */
+        peer.host = (peer.host ^ (unsigned char)*at) * UINT64_C(0x100000001b3);
+    gpr_free(name);
+    return peer;
 }

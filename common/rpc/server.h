@@ -49,5 +49,10 @@ void hr_rpc_fail(hr_rpc_call *call, hr_status failure);
 /* Whether the caller is known to have given up on a call that is yet to be answered. */
 bool hr_rpc_call_is_cancelled(const hr_rpc_call *call);
 
-/* The same for all calls over one connection. */
-uint64_t hr_rpc_call_connection(const hr_rpc_call *call);
+/* The other end of a connection. */
+typedef struct {
+    uint64_t host; /* a hash of its address */
+    int port;
+} hr_rpc_peer;
+
+hr_rpc_peer hr_rpc_call_peer(const hr_rpc_call *call);

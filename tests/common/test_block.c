@@ -29,15 +29,15 @@ START_TEST(keeping_holds_one_reference) {
 END_TEST
 
 START_TEST(a_chain_of_keepers_stays_short) {
-    hr_block *last = new_block(100);
-    const char *bytes = memset(last->data, 'x', 100);
+    hr_block *first = new_block(100), *last = first;
+    memset(first->data, 'x', 100);
     for (int i = 0; i < 1000; i++) {
         hr_block *next = new_block(1000);
         ASSERT_OK(hr_block_keep(next, &last->object));
         hr_block_unref(last);
         last = next;
     }
-    ck_assert_int_eq(bytes[99], 'x');
+    ck_assert_int_eq(first->data[99], 'x');
     ck_assert_uint_lt(hr_memory_in_use(memory), 20 * HR_KIB);
     hr_block_unref(last);
 }

@@ -45,7 +45,7 @@ static void hold(void *context, hr_rpc_call *call, HR_UNUSED const void *request
 
 static void name_connection(HR_UNUSED void *context, hr_rpc_call *call,
                             HR_UNUSED const void *request) {
-    note reply = note_of((int64_t)hr_rpc_call_connection(call), "");
+    note reply = note_of(hr_rpc_call_peer(call).port, "");
     hr_rpc_reply(call, &reply);
 }
 

@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from tests.faults.ledger import Ledger, logged_splits
 from tests.faults.pipelines import COUNTING, ENDLESS, FILES, SHAPES, SHUFFLED, Dataset, Pipeline
-from tests.faults.scene import FOREVER, POLICIES, Scene, task_ids, wait_until_idle
+from tests.faults.scene import FOREVER, POLICIES, SOON, Scene, task_ids, wait_until_idle
 from tests.support.client import OFF
 from tests.support.protocol import Client
 
@@ -120,6 +120,22 @@ def test_an_element_is_held_until_its_reader_asks_for_the_next() -> None:
         assert reader.GetElement(task_id=task).end_of_sequence
         assert scene.victim.wait() == 0
         assert logged_splits(scene.dispatcher) == (0, 0)
+
+
+def test_a_worker_that_was_taken_for_dead_can_still_drain() -> None:
+    """Its reader has dropped it meanwhile, and asks for the next element over a new connection."""
+    with Scene(worker_timeout=SOON) as scene:
+        trainer = scene.train(COUNTING)
+        trainer.read(10, rest=0.02)
+        time.sleep(0.1)
+        with scene.victim.paused():
+            scene.wait_for_death(scene.victim)
+            time.sleep(0.1)
+        scene.victim.send(signal.SIGTERM)
+        trainer.read_on(rest=0.02)
+        assert scene.victim.wait() == 0
+        scene.add_worker()
+        trainer.ledger().check()
 
 
 EMPTY_SPLITS, LATER_SPLITS = 5000, 2000

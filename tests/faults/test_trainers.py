@@ -37,10 +37,12 @@ def test_a_named_job_goes_on_without_what_it_had_taken() -> None:
 
 def test_a_drain_gives_up_on_what_it_never_confirmed() -> None:
     with Scene(policy="reissue", drain_timeout=SOON, worker_timeout=SOON) as scene:
+        trainer = scene.train(COUNTING, job_name="shared")
+        trainer.read(10)
         killed = scene.train(COUNTING, job_name="shared", max_outstanding_requests=BUFFERED)
         killed.read(10)
         killed.kill()
-        trainer = scene.mid_epoch(COUNTING, job_name="shared")
+        scene.add_worker()
         scene.victim.send(signal.SIGTERM)
         scene.dispatcher.wait_for_log("is draining")
         ledger = Ledger(COUNTING, killed.records + trainer.finish())

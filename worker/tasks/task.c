@@ -7,6 +7,7 @@
 #include "worker/engine/dataset.h"
 #include "worker/tasks/policy.h"
 #include "worker/tasks/producer.h"
+#include "worker/tasks/receipts.h"
 
 typedef enum {
     UNREAD, /* nobody has asked yet */
@@ -19,12 +20,6 @@ typedef enum {
     ENDED,
     FAILED, /* readers get the supply, and then `failure` */
 } task_phase;
-
-/* An element that was sent counts as delivered once its reader asks for the next. */
-typedef struct {
-    uint64_t connection;
-    hr_object *origin;
-} sent_element;
 
 struct hr_task {
     hr_object object;
@@ -41,7 +36,7 @@ struct hr_task {
     hr_policy *policy;
     hr_supply supply;
     hr_read *waiting;
-    HR_VECTOR(sent_element) sent;
+    hr_receipts receipts;
 };
 
 static void run_producer(hr_job *job);
@@ -74,28 +69,6 @@ static void send_answers(hr_read *answered) {
 
 /* From here to `unlock_and_settle`, functions run under the mutex. */
 
-static void note_sent(hr_task *task, const hr_read *read) {
-    hr_object *origin = read->reply ? HR_MOVE(read->reply->origin) : NULL;
-    if (!origin)
-        return;
-    hr_status status =
-        HR_VECTOR_PUSH(&task->sent, (sent_element){hr_rpc_call_connection(read->call), origin});
-    if (status)
-        hr_object_unref(origin);
-    hr_status_free(status);
-}
-
-static void note_delivered(hr_task *task, const hr_rpc_call *next_call) {
-    uint64_t connection = task->sent.count > 0 ? hr_rpc_call_connection(next_call) : 0;
-    for (size_t i = 0; i < task->sent.count; i++) {
-        if (task->sent.items[i].connection == connection) {
-            hr_object_unref(task->sent.items[i].origin);
-            HR_VECTOR_REMOVE(&task->sent, i);
-            return;
-        }
-    }
-}
-
 /* Moves the reads that have an answer to the front of a list. */
 static void collect_answered(hr_task *task, hr_read **answered) {
     for (hr_read **link = &task->waiting; *link;) {
@@ -104,7 +77,8 @@ static void collect_answered(hr_task *task, hr_read **answered) {
             link = &read->next;
             continue;
         }
-        note_sent(task, read);
+        if (read->reply && read->reply->origin)
+            hr_receipts_await(&task->receipts, read->reader, HR_MOVE(read->reply->origin));
         *link = read->next;
         read->next = *answered;
         *answered = read;
@@ -144,7 +118,7 @@ static size_t shortfall(hr_task *task, int64_t now) {
 static bool may_report_end(const hr_task *task) {
     if (task->phase != EXHAUSTED || task->supply.count >= task->policy->at_a_time)
         return false;
-    if (task->worker->draining && task->sent.count == 0)
+    if (task->worker->draining && task->receipts.awaited == 0)
         return true;
     return task->waiting && !hr_producer_was_cut_short(&task->producer);
 }
@@ -279,8 +253,12 @@ void hr_task_read(hr_task *task, hr_rpc_call *call, const Tf__GetElementRequest 
         hr_rpc_fail(call, hr_recode(status, HR_UNAVAILABLE));
         return;
     }
+    bool is_accounted = task->definition->exchanges_splits;
+    if (is_accounted)
+        read->reader = hr_rpc_call_peer(call);
     pthread_mutex_lock(&task->mutex);
-    note_delivered(task, call);
+    if (is_accounted)
+        hr_receipts_confirm(&task->receipts, read->reader);
     hr_read **end = &task->waiting;
     while (*end)
         end = &(*end)->next;
@@ -329,9 +307,7 @@ static void tear_down(hr_job *job) {
     hr_timer_free(task->timer);
     if (task->policy)
         task->policy->vtable->free(task->policy);
-    HR_FOR_EACH (sent, &task->sent)
-        hr_object_unref(sent->origin);
-    free(task->sent.items);
+    hr_receipts_clear(&task->receipts);
     hr_supply_clear(&task->supply);
     hr_producer_clear(&task->producer);
     hr_status_free(task->failure);

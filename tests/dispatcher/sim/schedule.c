@@ -209,7 +209,7 @@ static unsigned shards_due(const sim_world *world) {
         return 1;
     const char *log = hr_text_chars(&world->rig.log), *warning = strstr(log, "ended without");
     unsigned due = 0;
-    for (size_t i = 0; i < world->machine_count; i++) {
+    for (int64_t i = 0; i < world->machine_count; i++) {
         const char *registration = strstr(log, world->machines[i].self.address);
         if (!warning || (registration && registration < warning))
             due |= 1U << i;
