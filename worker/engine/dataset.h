@@ -31,7 +31,8 @@ typedef struct {
 struct hr_dataset {
     hr_object object;
     const hr_dataset_vtable *vtable;
-    size_t arity; /* tensors in an element */
+    const hr_node *maker; /* NULL if it is a stage's doing, as a window is */
+    size_t arity;         /* tensors in an element */
     int64_t cardinality;
     hr_order order_option; /* what the last options at or above it say */
     /* A function in it draws on a seeded stream, say, so reading ahead changes later results. */

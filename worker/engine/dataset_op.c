@@ -26,6 +26,8 @@ void hr_dataset_node_release(void *state) {
 }
 
 void hr_op_set_dataset(hr_op_call *call, hr_dataset *dataset) {
+    if (!dataset->maker && hr_object_is_exclusive(&dataset->object))
+        dataset->maker = hr_dataset_node_of(call)->node;
     hr_tensor_clear(&call->outputs[0]);
     call->outputs[0] = hr_tensor_of_object(HR_VARIANT, &dataset->object);
     hr_dataset_unref(dataset);

@@ -10,6 +10,7 @@
 typedef struct hr_dataset hr_dataset;
 typedef struct hr_iterator hr_iterator;
 typedef struct hr_rpc_client hr_rpc_client;
+typedef struct hr_tf_device hr_tf_device;
 
 /* What all of a worker's pipelines share. */
 typedef struct {
@@ -17,6 +18,7 @@ typedef struct {
     hr_pool *pool;
     hr_fs *fs;
     hr_client *device;
+    hr_tf_device *tensorflow; /* NULL without --tensorflow-lib */
     hr_rpc_client *rpc;
     hr_timer_loop *timers;
     const hr_op_def *const *dataset_ops;
@@ -33,6 +35,8 @@ typedef struct {
     /* The worker's share under static sharding; a count of 0 otherwise. Set before planning. */
     int64_t shard_count, shard_index;
     bool fills_in_hints; /* whether that share also goes to the graph's own SHARD_HINTs */
+    hr_listing *listing; /* see hr_compile_options; set before planning */
+    hr_fallback *fallback;
     hr_executable *plan;
     hr_dataset *dataset;
     hr_iterator *iterator;
