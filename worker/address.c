@@ -10,14 +10,20 @@
 /* What TensorFlow's Python API puts into every config that does not say. */
 #define UNSET_TRANSFER_ADDRESS "localhost:%dts_port%"
 
+static const struct ifaddrs *first_interface(const struct ifaddrs *list, unsigned flag) {
+    while (list && !(list->ifa_addr && list->ifa_addr->sa_family == AF_INET &&
+                     (list->ifa_flags & (flag | IFF_LOOPBACK)) == flag))
+        list = list->ifa_next;
+    return list;
+}
+
 static bool find_interface_address(hr_host *out) {
     struct ifaddrs *interfaces;
     if (getifaddrs(&interfaces) != 0)
         return false;
-    const struct ifaddrs *found = interfaces;
-    while (found && !(found->ifa_addr && found->ifa_addr->sa_family == AF_INET &&
-                      (found->ifa_flags & (IFF_RUNNING | IFF_LOOPBACK)) == IFF_RUNNING))
-        found = found->ifa_next;
+    const struct ifaddrs *found = first_interface(interfaces, IFF_RUNNING);
+    if (!found) /* a new link takes up to a second to count as running */
+        found = first_interface(interfaces, IFF_UP);
     if (found)
         *out = hr_socket_address_host(found->ifa_addr);
     freeifaddrs(interfaces);

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 
 from tests.faults.hosts import Host, two_hosts
-from tests.faults.pipelines import COUNTING, FILES
+from tests.faults.pipelines import COUNTING, FILES, numbered_files
 from tests.faults.scene import SOON
 from tests.faults.trainer import Trainer
 from tests.support.daemons import Dispatcher, Worker
@@ -20,8 +19,8 @@ def hosts() -> Iterator[tuple[Host, Host]]:
 
 
 @pytest.fixture
-def exposed(tmp_path: Path) -> tuple[object, ...]:
-    return "--bind", "0.0.0.0", "--data-root", tmp_path
+def exposed() -> tuple[object, ...]:
+    return "--bind", "0.0.0.0", "--data-root", numbered_files().name
 
 
 @pytest.mark.parametrize("beside_dispatcher", [False, True], ids=["apart", "beside-dispatcher"])

@@ -88,7 +88,7 @@ def test_graphs_of_any_size_pass_through_a_work_dir(start, tmp_path, durable):
     assert [int(row[-1]) for row in elements] == [1_999_999]
 
 
-def test_workers_outlive_the_dispatcher(start):
+def test_workers_outlive_the_dispatcher(start, kind):
     service = start(1)
     elements = iter(distribute(Dataset.range(100), service.target))
     assert take(elements, 1) == [0]
@@ -96,7 +96,8 @@ def test_workers_outlive_the_dispatcher(start):
     assert take(elements, 99) == list(range(1, 100))
     service.dispatcher.restart()
     wait_until(service.worker_count, "the worker to register again")
-    assert read_three(service) == [0, 1, 2]
+    if kind == OURS:  # TensorFlow's gives the new task the old one's id, and so its reader too.
+        assert read_three(service) == [0, 1, 2]
 
 
 @pytest.mark.parametrize("mode", [OFF, DYNAMIC])
