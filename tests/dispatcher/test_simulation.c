@@ -6,7 +6,11 @@
 #include "tests/dispatcher/sim/simulation.h"
 #include "tests/testing.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#define BATCHES 1 /* each takes several times as long */
+#else
 #define BATCHES 10
+#endif
 #define SCHEDULES_IN_A_BATCH 1000
 
 START_TEST(invariants_hold_in_every_schedule) {
