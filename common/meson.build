@@ -17,6 +17,7 @@ common_sources = files(
   'graph/sources.c',
   'hash/crc32c.c',
   'hash/farmhash.c',
+  'hash/siphash.c',
   'log/log.c',
   'memory/block.c',
   'memory/memory.c',
