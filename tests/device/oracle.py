@@ -153,6 +153,10 @@ class _Traced:
         self._graph_def = tf.compat.v1.GraphDef(library=self._concrete.graph.as_graph_def().library)
         self._graph_def.library.function.append(self._concrete.function_def)
 
+    def set_args(self, args: Sequence) -> None:
+        pairs = zip(args, self._args, strict=True)
+        self._args = [tf.convert_to_tensor(new, old.dtype) for new, old in pairs]
+
     def _flat(self, *args: tf.Tensor) -> list[tf.Tensor]:
         results = tf.nest.flatten(self._fn(*args), expand_composites=True)
         return [
@@ -225,14 +229,44 @@ def check(
     """
     traced = _Traced(fn, args, known_ranks)
     for ours in traced.ours(runs):
-        theirs = traced.tensorflows()
-        if isinstance(ours, Failure) or isinstance(theirs, Failure):
-            codes = [getattr(outcome, "code", 0) for outcome in (ours, theirs)]
-            assert codes[0] == codes[1], f"ours: {ours}\nTensorFlow's: {theirs}"
-        else:
-            for our_result, their_result in zip(ours, theirs, strict=True):
-                assert_same(our_result, their_result, rtol, atol)
+        _assert_same_outcome(ours, traced.tensorflows(), rtol, atol)
     return ours
+
+
+def check_each(
+    fn: Callable,
+    cases: Sequence[Sequence],
+    rtol: float = 0,
+    atol: float = 0,
+    known_ranks=False,
+    may_refuse: str | None = None,
+) -> list[Outcome]:
+    """`check` for each list of arguments, with one trace. They all have the first one's dtypes.
+
+    A failure of ours that says `may_refuse` is not compared.
+    """
+    traced = _Traced(fn, cases[0], known_ranks)
+    outcomes = []
+    for args in cases:
+        traced.set_args(args)
+        try:
+            (ours,) = traced.ours(runs=1)
+            if not (may_refuse and isinstance(ours, Failure) and may_refuse in ours.message):
+                _assert_same_outcome(ours, traced.tensorflows(), rtol, atol)
+            outcomes.append(ours)
+        except AssertionError as error:
+            error.add_note(f"for the arguments {args!r}")
+            raise
+    return outcomes
+
+
+def _assert_same_outcome(ours: Outcome, theirs: Outcome, rtol: float, atol: float) -> None:
+    if isinstance(ours, Failure) or isinstance(theirs, Failure):
+        codes = [getattr(outcome, "code", 0) for outcome in (ours, theirs)]
+        assert codes[0] == codes[1], f"ours: {ours}\nTensorFlow's: {theirs}"
+    else:
+        for our_result, their_result in zip(ours, theirs, strict=True):
+            assert_same(our_result, their_result, rtol, atol)
 
 
 def run_many(fn: Callable, *args: Any, runs: int, known_ranks=False) -> list[Outcome]:
@@ -264,3 +298,17 @@ def random_array(rng: np.random.Generator, dtype: Any, shape: Sequence[int]) -> 
     if dtype in COMPLEX:
         values = values + 1j * rng.normal(0, 10, shape)
     return np.asarray(values).astype(dtype)
+
+
+def mutate(rng: np.random.Generator, sound: bytes) -> bytes:
+    """Changes, inserts or removes a few bytes, or cuts off the end."""
+    data = bytearray(sound)
+    for _ in range(rng.integers(1, 3)):
+        at, kind = rng.integers(len(data) + 1), rng.integers(8)
+        if kind < 5 and at < len(data):
+            data[at] = (data[at] + int(rng.choice([1, -1, 2, 8, 128]))) % 256
+        elif kind < 7:
+            data[at : at + rng.integers(3)] = rng.choice(list(sound), rng.integers(3)).tolist()
+        else:
+            del data[at:]
+    return bytes(data)
