@@ -5,6 +5,7 @@
     X(hr_assertion_ops) \
     X(hr_branch_ops) \
     X(hr_loop_ops) \
+    X(hr_print_ops) \
     X(hr_table_ops) \
     X(hr_table_file_ops) \
     X(hr_variable_ops) \
@@ -30,8 +31,11 @@
     X(hr_random_shuffle_ops) \
     X(hr_parse_convert_ops) \
     X(hr_parse_csv_ops) \
+    X(hr_parse_decompress_ops) \
     X(hr_parse_example_ops) \
+    X(hr_parse_sequence_example_ops) \
     X(hr_parse_raw_ops) \
+    X(hr_string_base64_ops) \
     X(hr_string_case_ops) \
     X(hr_string_format_ops) \
     X(hr_string_hash_ops) \
@@ -42,7 +46,10 @@
     X(hr_sparse_dense_ops) \
     X(hr_sparse_serialize_ops) \
     X(hr_string_join_ops) \
+    X(hr_string_ngram_ops) \
+    X(hr_string_regex_ops) \
     X(hr_string_split_ops) \
+    X(hr_string_unicode_ops) \
     X(hr_string_substring_ops) \
     /* one line for each table */
 /* clang-format on */

@@ -1,5 +1,7 @@
 """The string kernels."""
 
+import time
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -18,7 +20,24 @@ def random_text(rng, shape, pieces=("a", "B", "é", "€", "😀", " ", "\t", ",
 def test_hash_buckets(buckets):
     rng = np.random.default_rng(0)
     texts = np.array([rng.bytes(size) for size in range(300) for _ in range(3)], oracle.STRING)
-    oracle.check(lambda x: tf.strings.to_hash_bucket_fast(x, buckets), texts.reshape(-1, 3))
+
+    def hashes(x):
+        keyed = tf.strings.to_hash_bucket_strong(x, buckets, key=[-5, 1 << 62])
+        return (
+            keyed,
+            tf.strings.to_hash_bucket(x, buckets),
+            tf.strings.to_hash_bucket_fast(x, buckets),
+        )
+
+    oracle.check(hashes, texts.reshape(-1, 3))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.bool_, np.float16, np.complex128, oracle.STRING])
+def test_fingerprint(dtype):
+    rng = np.random.default_rng(0)
+    shapes = [[], [0], [5], [3, 1], [2, 40], [2, 3, 2], [0, 2]]
+    cases = [(oracle.random_array(rng, dtype, shape), "farmhash64") for shape in shapes]
+    oracle.check_each(tf.fingerprint, [*cases, (cases[2][0], "md5")])
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -32,13 +51,6 @@ def test_kernels_that_map_each_string(shape):
     oracle.check(each, random_text(rng, shape))
     oracle.check(each, oracle.random_array(rng, oracle.STRING, shape))
     oracle.check(each, b"\v\f" + bytes(range(256)) + b"\r")
-
-
-def test_case_is_not_changed_for_utf8():
-    with pytest.raises(oracle.Failure, match="utf-8") as caught:
-        oracle.run(lambda x: tf.strings.lower(x, "utf-8"), "É")
-    assert caught.value.code == tf.errors.UNIMPLEMENTED
-    oracle.check(lambda x: tf.strings.upper(x, "latin-1"), "a")
 
 
 @pytest.mark.parametrize("unit", ["BYTE", "UTF8_CHAR"])
@@ -129,3 +141,69 @@ def test_split_at_bytes(delimiter, skip_empty):
 
     for shape in [[60], [0], [2, 2]]:
         oracle.check(split, random_text(np.random.default_rng(0), shape))
+
+
+@pytest.mark.parametrize("keeps_short", [False, True])
+@pytest.mark.parametrize("padding", [-1, 0, 1, 3])
+def test_ngrams(padding, keeps_short):
+    def ngrams(tokens, splits):
+        options = {"left_pad": "<", "right_pad": "/>", "preserve_short_sequences": keeps_short}
+        return [
+            tf.raw_ops.StringNGrams(
+                data=tokens,
+                data_splits=splits,
+                separator=separator,
+                ngram_widths=widths,
+                pad_width=padding,
+                **options,
+            )
+            for separator, widths in [(" ", [1, 2]), ("", [9]), ("||", [5, 3])]
+        ]
+
+    tokens = random_text(np.random.default_rng(0), [15])
+    cases = [(tokens, splits) for splits in ([0, 0, 1, 3, 15], [1, 15], [0, 14], [0, 9, 8, 15])]
+    oracle.check_each(ngrams, [*cases, (tokens[:0], [0, 0, 0])])
+
+
+def test_segment_join():
+    def join(x, ids, count):
+        return tf.strings.unsorted_segment_join(x, ids, count, separator=", ")
+
+    rng = np.random.default_rng(0)
+    shapes = [([30], [30]), ([6, 4], [6]), ([2, 3, 2], [2, 3]), ([0], [0]), ([3], [2]), ([2], [])]
+    cases = [(random_text(rng, shape), rng.integers(4, size=ids), 5) for shape, ids in shapes]
+    cases += [(["a", "b"], np.int64(ids), 2) for ids in ([0, 2], [-1, 0])]
+    oracle.check_each(join, [*cases, (["", "a", ""], np.int64([0, 0, 0]), 1)])
+
+
+def test_base64():
+    def both_ways(x):
+        encoded = [tf.io.encode_base64(x, pad) for pad in (False, True)]
+        return encoded, [tf.io.decode_base64(text) for text in encoded]
+
+    oracle.check(both_ways, oracle.random_array(np.random.default_rng(0), oracle.STRING, [9, 9]))
+    texts = ["QR", "QQ=", "Q", "QQ=A", "====", "Q===", "a+b/", "QUJD=", "QQ==QUJD", "é", "QU\nJ"]
+    oracle.check_each(tf.io.decode_base64, [[text] for text in texts])
+
+
+@pytest.mark.parametrize("dtype", [*oracle.REALS, oracle.STRING])
+def test_format(dtype):
+    def format_all(x):
+        return [tf.strings.format("{} and {}.", [x, x], summarize=n) for n in (-1, 0, 1, 3)]
+
+    rng = np.random.default_rng(0)
+    oracle.check_each(format_all, [[oracle.random_array(rng, dtype, shape)] for shape in SHAPES])
+
+
+@pytest.mark.parametrize(("template", "placeholder"), [("ab", ""), ("<{{}>", "{}")])
+def test_placeholders(template, placeholder):
+    oracle.check(
+        lambda x: tf.raw_ops.StringFormat(inputs=[x], template=template, placeholder=placeholder),
+        [True, False],
+    )
+
+
+def test_timestamp():
+    before = time.time()
+    first, second = (result[0] for result in oracle.run_many(tf.timestamp, runs=2))
+    assert before - 1 < first < second < time.time() + 1

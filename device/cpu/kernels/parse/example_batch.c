@@ -1,24 +1,14 @@
 #include "device/cpu/kernels/parse/example_batch.h"
 
-HR_FAILURE static hr_status blame_row(const hr_example_batch *batch, int64_t row,
-                                      hr_status failure) {
+hr_status hr_example_blame_row(const hr_example_batch *batch, int64_t row, hr_status failure) {
     if (!batch->names)
         return hr_annotate(failure, "record %jd", row);
     return hr_annotate(failure, "record %jd (%.*s)", row, HR_STRING_ARGS(batch->names[row]));
 }
 
-/* Returns INVALID_ARGUMENT about a feature of a row, unless the condition holds. */
-#define REQUIRE_OF_FEATURE(condition, format, ...)                                                 \
-    do {                                                                                           \
-        if (HR_UNLIKELY(!(condition)))                                                             \
-            return blame_row(batch, row,                                                           \
-                             hr_error(HR_INVALID_ARGUMENT, "feature '%.*s' " format,               \
-                                      HR_STRING_ARGS(feature->key), __VA_ARGS__));                 \
-    } while (0)
-
 hr_status hr_example_damaged(const hr_example_batch *batch, const hr_feature *feature,
                              int64_t row) {
-    return blame_row(
+    return hr_example_blame_row(
         batch, row,
         hr_error(HR_INVALID_ARGUMENT, "feature '%.*s' is malformed", HR_STRING_ARGS(feature->key)));
 }
@@ -35,9 +25,19 @@ static hr_status store_absent(const hr_example_batch *batch, const hr_feature *f
         return HR_OK;
     }
     const hr_tensor *fallback = batch->defaults[feature->index];
-    REQUIRE_OF_FEATURE(fallback->count > 0, "(%s) is required but could not be found",
-                       hr_dtype_name(feature->dtype));
+    HR_REQUIRE_OF_FEATURE(batch, feature, row, fallback->count > 0,
+                          "(%s) is required but could not be found", hr_dtype_name(feature->dtype));
     memcpy(fixed_row(batch, feature, row), hr_tensor_data(fallback), hr_tensor_bytes(fallback));
+    return HR_OK;
+}
+
+hr_status hr_example_open_list(const hr_example_batch *batch, const hr_feature *feature,
+                               int64_t row, hr_string bytes, hr_example_list *out) {
+    hr_dtype dtype = hr_example_feature_dtype(bytes);
+    HR_REQUIRE_OF_FEATURE(batch, feature, row, dtype == feature->dtype, "is %s, not %s",
+                          hr_dtype_name(dtype), hr_dtype_name(feature->dtype));
+    if (!hr_example_list_open(&batch->spec->varints, dtype, bytes, out))
+        return hr_example_damaged(batch, feature, row);
     return HR_OK;
 }
 
@@ -45,24 +45,22 @@ __attribute__((noinline)) static hr_status
 store_list(const hr_example_batch *batch, const hr_feature *feature, int64_t row, hr_string bytes) {
     if (bytes.size == 0)
         return store_absent(batch, feature, row);
-    hr_dtype dtype = hr_example_feature_dtype(bytes);
-    REQUIRE_OF_FEATURE(dtype == feature->dtype, "is %s, not %s", hr_dtype_name(dtype),
-                       hr_dtype_name(feature->dtype));
-    const hr_varint_kernels *varints = &batch->spec->varints;
     hr_example_list list;
-    if (!hr_example_list_open(varints, dtype, bytes, &list))
-        return hr_example_damaged(batch, feature, row);
+    HR_TRY(hr_example_open_list(batch, feature, row, bytes, &list));
 
     if (feature->kind != HR_FEATURE_FIXED) {
-        REQUIRE_OF_FEATURE(feature->stride == 1 || list.count % feature->stride == 0,
-                           "has %jd values, which do not fill rows of shape %s", list.count,
-                           hr_shape_text(&feature->shape).chars);
+        HR_REQUIRE_OF_FEATURE(batch, feature, row,
+                              feature->stride == 1 || list.count % feature->stride == 0,
+                              "has %jd values, which do not fill rows of shape %s", list.count,
+                              hr_shape_text(&feature->shape).chars);
         batch->columns[feature->index].lists[row] = list;
         return HR_OK;
     }
-    REQUIRE_OF_FEATURE(list.count == feature->stride, "has %jd values, but its shape is %s",
-                       list.count, hr_shape_text(&feature->shape).chars);
-    if (!hr_example_list_decode(varints, dtype, &list, fixed_row(batch, feature, row)))
+    HR_REQUIRE_OF_FEATURE(batch, feature, row, list.count == feature->stride,
+                          "has %jd values, but its shape is %s", list.count,
+                          hr_shape_text(&feature->shape).chars);
+    if (!hr_example_list_decode(&batch->spec->varints, feature->dtype, &list,
+                                fixed_row(batch, feature, row)))
         return hr_example_damaged(batch, feature, row);
     return HR_OK;
 }
@@ -112,7 +110,8 @@ static bool note_record(const hr_example_batch *batch, hr_reader record) {
 
 hr_status hr_example_parse_row(const hr_example_batch *batch, int64_t row) {
     if (!note_record(batch, hr_reader_of(batch->records[row])))
-        return blame_row(batch, row, hr_error(HR_INVALID_ARGUMENT, "it is not a valid tf.Example"));
+        return hr_example_blame_row(batch, row,
+                                    hr_error(HR_INVALID_ARGUMENT, "it is not a valid tf.Example"));
     for (size_t i = 0; i < batch->spec->count; i++)
         HR_TRY(hr_example_store(batch, &batch->spec->features[i], row,
                                 HR_MOVE(batch->columns[i].found)));

@@ -1,4 +1,4 @@
-/* The records of one ParseExampleV2 call, and the way to parse any one of them. */
+/* The records of one call, and the way to parse any one of them as an Example. */
 #pragma once
 
 #include "device/cpu/kernels/parse/example_spec.h"
@@ -39,6 +39,23 @@ HR_MUST_USE hr_status hr_example_parse_row(const hr_example_batch *batch, int64_
 /* `bytes` is the serialised Feature, and empty if the record lacks it. */
 HR_MUST_USE hr_status hr_example_store(const hr_example_batch *batch, const hr_feature *feature,
                                        int64_t row, hr_string bytes);
+
+/* Consumes a failure, and returns it with the record in front. */
+HR_FAILURE hr_status hr_example_blame_row(const hr_example_batch *batch, int64_t row,
+                                          hr_status failure);
+
+/* Returns INVALID_ARGUMENT about a feature of a row, unless the condition holds. */
+#define HR_REQUIRE_OF_FEATURE(batch, feature, row, condition, format, ...)                         \
+    do {                                                                                           \
+        if (HR_UNLIKELY(!(condition)))                                                             \
+            return hr_example_blame_row(batch, row,                                                \
+                                        hr_error(HR_INVALID_ARGUMENT, "feature '%.*s' " format,    \
+                                                 HR_STRING_ARGS((feature)->key), __VA_ARGS__));    \
+    } while (0)
+
+/* Counts the values in a serialised Feature that is not empty. */
+HR_MUST_USE hr_status hr_example_open_list(const hr_example_batch *batch, const hr_feature *feature,
+                                           int64_t row, hr_string bytes, hr_example_list *out);
 
 /* Says that the feature's list in that row is malformed. */
 HR_FAILURE hr_status hr_example_damaged(const hr_example_batch *batch, const hr_feature *feature,

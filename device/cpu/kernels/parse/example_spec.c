@@ -1,16 +1,57 @@
 #include "device/cpu/kernels/parse/example_spec.h"
 
+#include <stdio.h>
+
 #include "common/base/alloc.h"
 #include "common/tensor/decode.h"
+#include "common/wire/message.h"
 
-/* Appends a feature for each key. Their values are the outputs from `first_output` on. */
-static hr_status add_features(hr_example_spec *spec, hr_feature_kind kind, const hr_tensor *keys,
-                              const Tf__AttrValue__ListValue *types, size_t first_output) {
+typedef struct {
+    const hr_node *node;
+    const hr_example_form *form;
+    const hr_tensor *const *keys;
+} request;
+
+static const Tf__AttrValue__ListValue *list_of(const request *asked, const char *name) {
+    char prefixed[64];
+    snprintf(prefixed, sizeof prefixed, "%s%s", asked->form->prefix, name);
+    return hr_attr_list(asked->node, prefixed);
+}
+
+size_t hr_example_key_inputs(const hr_node *node, const hr_example_form *form) {
+    if (form->keys != HR_KEYS_IN_SCALARS)
+        return form->keys == HR_KEYS_IN_VECTORS ? 3 : 0;
+    return list_of(&(request){node, form, NULL}, "sparse_types")->n_type +
+           hr_attr_list(node, form->dense_types)->n_type;
+}
+
+/* Key `index` of the `count` that features of this kind must have. */
+static hr_status find_key(const hr_example_spec *spec, const request *asked, hr_feature_kind kind,
+                          size_t index, size_t count, hr_string *key) {
+    static const char *const attributes[] = {"sparse_keys", "dense_keys", "ragged_keys"};
+    size_t group = kind == HR_FEATURE_SPARSE ? 0 : kind == HR_FEATURE_FIXED ? 1 : 2;
+    if (asked->form->keys == HR_KEYS_IN_SCALARS)
+        return hr_tensor_get_string(asked->keys[group * spec->sparse_count + index], "a key", key);
+    if (asked->form->keys == HR_KEYS_IN_ATTRIBUTES) {
+        const Tf__AttrValue__ListValue *keys = list_of(asked, attributes[group]);
+        HR_REQUIRE(keys->n_s == count, "there are %zu keys for %zu types", keys->n_s, count);
+        *key = hr_string_of_bytes(keys->s[index]);
+        return HR_OK;
+    }
+    const hr_tensor *keys = asked->keys[group];
     HR_TRY(hr_tensor_expect(keys, "the keys", HR_STRING, HR_UNKNOWN_SIZE));
-    HR_REQUIRE((size_t)keys->count == types->n_type, "there are %jd keys for %zu types",
-               keys->count, types->n_type);
+    HR_REQUIRE((size_t)keys->count == count, "there are %jd keys for %zu types", keys->count,
+               count);
+    *key = ((const hr_string *)hr_tensor_data(keys))[index];
+    return HR_OK;
+}
+
+/* Appends a feature for each type. Their values are the outputs from `first_output` on. */
+static hr_status add_features(hr_example_spec *spec, const request *asked, hr_feature_kind kind,
+                              const Tf__AttrValue__ListValue *types, size_t first_output) {
     for (size_t i = 0; i < types->n_type; i++) {
-        hr_string key = ((const hr_string *)hr_tensor_data(keys))[i];
+        hr_string key = {0};
+        HR_TRY(find_key(spec, asked, kind, i, types->n_type, &key));
         hr_dtype dtype = hr_dtype_from_number(types->type[i]);
         HR_REQUIRE(dtype == HR_INT64 || dtype == HR_FLOAT32 || dtype == HR_STRING,
                    "feature '%.*s' cannot be %s", HR_STRING_ARGS(key), hr_dtype_name(dtype));
@@ -64,17 +105,20 @@ static hr_status set_splits_dtypes(hr_example_spec *spec, const Tf__AttrValue__L
 }
 
 hr_status hr_example_spec_init(hr_example_spec *spec, const hr_node *node,
-                               const hr_tensor *const *keys) {
-    const Tf__AttrValue__ListValue *sparse = hr_attr_list(node, "sparse_types");
-    const Tf__AttrValue__ListValue *dense = hr_attr_list(node, "Tdense");
-    const Tf__AttrValue__ListValue *ragged = hr_attr_list(node, "ragged_value_types");
+                               const hr_example_form *form, const hr_tensor *const *keys,
+                               size_t first_output) {
+    const request asked = {node, form, keys};
+    const Tf__AttrValue__ListValue *sparse = list_of(&asked, "sparse_types");
+    const Tf__AttrValue__ListValue *dense = hr_attr_list(node, form->dense_types);
+    const Tf__AttrValue__ListValue *ragged = list_of(&asked, "ragged_value_types");
+    HR_REQUIRE(form->has_ragged || ragged->n_type == 0, "it has no ragged features");
     spec->varints = hr_varint_kernels_for(hr_simd_detect());
     spec->take_short = hr_short_take_for(hr_simd_detect());
     spec->sparse_count = sparse->n_type;
     spec->dense_count = dense->n_type;
     spec->ragged_count = ragged->n_type;
-    HR_REQUIRE(hr_attr_int(node, "num_sparse", 0) == (int64_t)sparse->n_type,
-               "num_sparse is not the number of sparse types");
+    HR_REQUIRE(hr_attr_count(node, form->sparse_count) == (int64_t)sparse->n_type,
+               "%s is not the number of sparse types", form->sparse_count);
 
     size_t total = spec->sparse_count + spec->dense_count + spec->ragged_count;
     for (spec->table_bits = 1; (size_t)1 << spec->table_bits < 4 * total;)
@@ -82,12 +126,14 @@ hr_status hr_example_spec_init(hr_example_spec *spec, const hr_node *node,
     HR_TRY(HR_NEW_ARRAY(spec->features, total));
     HR_TRY(HR_NEW_ARRAY(spec->table, (size_t)1 << spec->table_bits));
 
-    size_t first_dense = 3 * spec->sparse_count;
-    HR_TRY(add_features(spec, HR_FEATURE_FIXED, keys[1], dense, first_dense));
-    HR_TRY(add_features(spec, HR_FEATURE_SPARSE, keys[0], sparse, spec->sparse_count));
-    HR_TRY(add_features(spec, HR_FEATURE_RAGGED, keys[2], ragged, first_dense + spec->dense_count));
-    HR_TRY(set_dense_shapes(spec, hr_attr_list(node, "dense_shapes")));
-    return set_splits_dtypes(spec, hr_attr_list(node, "ragged_split_types"));
+    size_t first_sparse = first_output + spec->sparse_count;
+    size_t first_dense = first_sparse + 2 * spec->sparse_count;
+    size_t first_ragged = first_dense + (1 + form->has_lengths) * spec->dense_count;
+    HR_TRY(add_features(spec, &asked, HR_FEATURE_FIXED, dense, first_dense));
+    HR_TRY(add_features(spec, &asked, HR_FEATURE_SPARSE, sparse, first_sparse));
+    HR_TRY(add_features(spec, &asked, HR_FEATURE_RAGGED, ragged, first_ragged));
+    HR_TRY(set_dense_shapes(spec, list_of(&asked, "dense_shapes")));
+    return set_splits_dtypes(spec, list_of(&asked, "ragged_split_types"));
 }
 
 void hr_example_spec_clear(hr_example_spec *spec) {

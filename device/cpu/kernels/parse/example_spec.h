@@ -1,4 +1,4 @@
-/* The features that a ParseExampleV2 node asks for, and the table that finds them by key. */
+/* The features that a parsing node asks for, and the table that finds them by key. */
 #pragma once
 
 #include "common/base/unaligned.h"
@@ -38,10 +38,29 @@ typedef struct {
     hr_short_take_fn *take_short;
 } hr_example_spec;
 
-/* `keys` are the node's sparse, dense and ragged keys, which must outlive the spec. It starts
- * zeroed, and is to be cleared after a failure too. */
+typedef enum {
+    HR_KEYS_IN_VECTORS, /* three inputs: the sparse, dense and ragged keys */
+    HR_KEYS_IN_SCALARS, /* an input for each sparse key, and then for each dense one */
+    HR_KEYS_IN_ATTRIBUTES,
+} hr_key_source;
+
+/* How an op asks for one set of features. Attributes have the names of ParseExampleV2's, after the
+ * prefix, but for these two. */
+typedef struct {
+    hr_key_source keys;
+    const char *prefix, *dense_types, *sparse_count;
+    bool has_ragged;
+    bool has_lengths; /* an output for each dense feature follows those of their values */
+} hr_example_form;
+
+/* How many of the node's inputs are keys. */
+size_t hr_example_key_inputs(const hr_node *node, const hr_example_form *form);
+
+/* `keys` are those inputs, which must outlive the spec. The features' outputs begin at
+ * `first_output`. The spec starts zeroed, and is to be cleared after a failure too. */
 HR_MUST_USE hr_status hr_example_spec_init(hr_example_spec *spec, const hr_node *node,
-                                           const hr_tensor *const *keys);
+                                           const hr_example_form *form,
+                                           const hr_tensor *const *keys, size_t first_output);
 void hr_example_spec_clear(hr_example_spec *spec);
 
 static inline hr_key_ends hr_key_ends_of(hr_string key) {
@@ -76,4 +95,11 @@ static inline size_t hr_example_spec_probe(const hr_example_spec *spec, hr_strin
 /* NULL if the node does not ask for it. */
 static inline const hr_feature *hr_example_spec_find(const hr_example_spec *spec, hr_string key) {
     return spec->table[hr_example_spec_probe(spec, key)];
+}
+
+/* Whether the first `count` of a node's constant inputs are all known. */
+static inline bool hr_example_keys_are_known(const hr_tensor *const *constants, size_t count) {
+    while (count > 0 && constants[count - 1])
+        count--;
+    return count == 0;
 }

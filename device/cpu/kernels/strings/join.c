@@ -1,5 +1,5 @@
-/* StringJoin and ReduceJoin. */
-#include "common/tensor/copy.h"
+/* StringJoin, ReduceJoin and UnsortedSegmentJoin. */
+#include "device/cpu/kernels/array/elements.h"
 #include "device/cpu/kernels/strings/output.h"
 
 typedef struct {
@@ -109,6 +109,59 @@ static hr_status run_reduce_join(hr_op_call *call) {
     return HR_OK;
 }
 
+/* Sorts the rows by segment. Segment i then has rows[ends[i - 1]] up to rows[ends[i]]. */
+static hr_status group_rows(const hr_tensor *ids, int64_t segments, int64_t *ends, int64_t *rows) {
+    memset(ends, 0, (size_t)(segments + 1) * sizeof *ends);
+    for (int64_t row = 0; row < ids->count; row++) {
+        int64_t id = hr_index_at(ids, row);
+        HR_REQUIRE(id >= 0 && id < segments, "segment %jd is not in [0, %jd)", id, segments);
+        ends[id + 1]++;
+    }
+    for (int64_t id = 0; id < segments; id++)
+        ends[id + 1] += ends[id];
+    for (int64_t row = 0; row < ids->count; row++)
+        rows[ends[hr_index_at(ids, row)]++] = row;
+    return HR_OK;
+}
+
+static hr_status run_segment_join(hr_op_call *call) {
+    const hr_tensor *input = call->inputs[0], *ids = call->inputs[1];
+    int64_t segments;
+    HR_TRY(hr_expect_strings(input));
+    HR_TRY(hr_expect_integers(ids, "segment_ids", HR_UNKNOWN_SIZE));
+    HR_TRY(hr_tensor_get_int(call->inputs[2], "num_segments", &segments));
+    hr_shape leading = input->shape, shape = {1, {segments}};
+    leading.rank = ids->shape.rank;
+    HR_REQUIRE(leading.rank > 0 && leading.rank <= input->shape.rank &&
+                   hr_shape_equal(&leading, &ids->shape),
+               "segment_ids of shape %s do not fit an input of shape %s",
+               hr_shape_text(&ids->shape).chars, hr_shape_text(&input->shape).chars);
+    HR_TRY(hr_shape_extend(&shape, &input->shape, leading.rank, input->shape.rank));
+    HR_TRY(hr_op_allocate(call, 0, HR_STRING, &shape));
+
+    HR_AUTO(hr_block) *scratch = NULL;
+    size_t index_count = (size_t)(segments + 1 + ids->count);
+    HR_TRY(hr_block_new(call->context->memory,
+                        index_count * sizeof(int64_t) + (size_t)ids->count * sizeof(hr_string),
+                        &scratch));
+    int64_t *ends = (void *)scratch->data, *rows = ends + segments + 1;
+    hr_string *parts = (void *)(ends + index_count);
+    HR_TRY(group_rows(ids, segments, ends, rows));
+    const hr_string *strings = hr_tensor_data(input);
+    int64_t width = hr_shape_product(&shape, 1, shape.rank);
+    for (int64_t i = 0; i < call->outputs[0].count; i++) {
+        int64_t id = i / width;
+        size_t count = 0;
+        for (int64_t at = id > 0 ? ends[id - 1] : 0; at < ends[id]; at++) {
+            parts[count] = strings[rows[at] * width + i % width];
+            /* As in TensorFlow, no separator follows empty strings at the front. */
+            count += count > 0 || parts[count].size > 0;
+        }
+        HR_TRY(join(call, i, parts, count));
+    }
+    return HR_OK;
+}
+
 const hr_op_def hr_string_join_ops[] = {
     {.name = "StringJoin",
      .inputs = 1,
@@ -121,5 +174,10 @@ const hr_op_def hr_string_join_ops[] = {
      .state_size = sizeof(join_state),
      .prepare = prepare_join,
      .run = run_reduce_join},
+    {.name = "UnsortedSegmentJoin",
+     .inputs = 3,
+     .state_size = sizeof(join_state),
+     .prepare = prepare_join,
+     .run = run_segment_join},
     {0},
 };

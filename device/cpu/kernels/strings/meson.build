@@ -1,1 +1,20 @@
-device_sources += files('case.c', 'format.c', 'hash.c', 'join.c', 'split.c', 'substring.c')
+device_sources += files(
+  'base64.c',
+  'buffer.c',
+  'case.c',
+  'format.c',
+  'hash.c',
+  'join.c',
+  'ngrams.c',
+  'regex/automaton.c',
+  'regex/characters.c',
+  'regex/jit.c',
+  'regex/ops.c',
+  'regex/regex.c',
+  'regex/tree.c',
+  'split.c',
+  'substring.c',
+  'unicode.c',
+  'utf8.c',
+)
+device_needs += [dependency('icu-uc'), dependency('libpcre2-8')]

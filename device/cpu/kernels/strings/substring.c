@@ -3,6 +3,7 @@
 #include "device/cpu/kernels/math/broadcast.h"
 #include "device/cpu/kernels/strings/ascii.h"
 #include "device/cpu/kernels/strings/output.h"
+#include "device/cpu/kernels/strings/utf8.h"
 
 typedef struct {
     bool utf8; /* whether to count characters rather than bytes */
@@ -17,14 +18,10 @@ static hr_status prepare_unit(hr_op_setup *setup) {
     return HR_OK;
 }
 
-static bool continues_character(char byte) {
-    return (byte & 0xc0) == 0x80;
-}
-
 static size_t count_characters(hr_string text) {
     size_t count = 0;
     for (size_t i = 0; i < text.size; i++)
-        count += !continues_character(text.data[i]);
+        count += !hr_utf8_continues(text.data[i]);
     return count;
 }
 
@@ -54,14 +51,14 @@ static hr_status run_strip(hr_op_call *call) {
 
 static bool step_forward(hr_string text, uint64_t count, size_t *offset) {
     for (; count > 0 && *offset < text.size; count--)
-        for (++*offset; *offset < text.size && continues_character(text.data[*offset]);)
+        for (++*offset; *offset < text.size && hr_utf8_continues(text.data[*offset]);)
             ++*offset;
     return count == 0;
 }
 
 static bool step_back(hr_string text, uint64_t count, size_t *offset) {
     for (; count > 0 && *offset > 0; count--)
-        for (--*offset; *offset > 0 && continues_character(text.data[*offset]);)
+        for (--*offset; *offset > 0 && hr_utf8_continues(text.data[*offset]);)
             --*offset;
     return count == 0;
 }
