@@ -18,6 +18,7 @@ worker_sources = files(
   'datasets/map.c',
   'datasets/map_iterator.c',
   'datasets/padded_batch.c',
+  'datasets/parse_example.c',
   'datasets/random.c',
   'datasets/readers.c',
   'datasets/repeat.c',

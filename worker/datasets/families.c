@@ -17,6 +17,7 @@
     X(hr_load_dataset_ops) \
     X(hr_map_dataset_ops) \
     X(hr_padded_batch_dataset_ops) \
+    X(hr_parse_example_dataset_ops) \
     X(hr_random_dataset_ops) \
     X(hr_repeat_dataset_ops) \
     X(hr_scan_dataset_ops) \

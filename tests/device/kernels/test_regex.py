@@ -119,5 +119,5 @@ def test_bad_arguments():
     assert "a(b" in oracle.check(lambda x: tf.strings.regex_full_match(x, "a(b"), "a").message
     oracle.check_each(everything, [("a", ["a"], "b"), ("a", "a", ["b"])])
     for pattern in ["(" * 5000 + ")" * 5000, "a" + "*?(?i)+(?i)" * 5000, f"(?:{'.' * 500}){{999}}"]:
-        with pytest.raises(oracle.Failure, match="too deeply|too large"):
+        with pytest.raises(oracle.Failure, match=r"too deeply|too large"):
             oracle.run(everything, "a", pattern, "")
