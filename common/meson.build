@@ -26,6 +26,7 @@ common_sources = files(
   'records/fixed_length.c',
   'records/inflater.c',
   'records/lines.c',
+  'records/long_line.c',
   'records/reader.c',
   'records/snappy_blocks.c',
   'records/stream.c',

@@ -25,7 +25,7 @@ static hr_status open_file(hr_record_reader *reader, hr_fs *fs, hr_memory *memor
     if (compression != HR_UNCOMPRESSED) {
         reader->fixed.held_back = (size_t)footer;
         bool fits = (size_t)record + (size_t)footer <= HR_MAX_UNVERIFIED_RECORD;
-        return fits ? HR_OK : hr_record_too_long(reader);
+        return fits ? HR_OK : hr_record_too_long(stream);
     }
     HR_TRY(check_framing_fits(reader, stream->limit));
     int64_t body = stream->limit - header - footer;

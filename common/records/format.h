@@ -38,4 +38,4 @@ struct hr_record_reader {
 extern const hr_format_vtable hr_tfrecord_format, hr_lines_format, hr_fixed_length_format;
 
 /* RESOURCE_EXHAUSTED for the record at the start of the window. */
-HR_FAILURE hr_status hr_record_too_long(const hr_record_reader *reader);
+HR_FAILURE hr_status hr_record_too_long(const hr_stream *stream);

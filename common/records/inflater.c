@@ -20,8 +20,6 @@ struct hr_inflater {
     } state;
 };
 
-HR_DEFINE_AUTO(hr_inflater, hr_inflater_free)
-
 hr_status hr_inflater_new(hr_file *file, hr_memory *memory, hr_file_compression compression,
                           hr_inflater **out) {
     HR_AUTO(hr_inflater) *inflater = NULL;
@@ -32,6 +30,18 @@ hr_status hr_inflater_new(hr_file *file, hr_memory *memory, hr_file_compression 
     if (inflateInit2(&inflater->zlib, hr_zlib_window_bits(compression)) != Z_OK)
         return hr_out_of_memory();
     *out = HR_MOVE(inflater);
+    return HR_OK;
+}
+
+hr_status hr_inflater_copy(hr_inflater *inflater, hr_inflater **out) {
+    HR_AUTO(hr_inflater) *copy = NULL;
+    HR_TRY(hr_inflater_new(inflater->file, inflater->input->memory, inflater->compression, &copy));
+    inflateEnd(&copy->zlib);
+    if (inflateCopy(&copy->zlib, &inflater->zlib) != Z_OK)
+        return hr_out_of_memory();
+    copy->state = inflater->state;
+    copy->offset = inflater->offset - HR_MOVE(copy->zlib.avail_in);
+    *out = HR_MOVE(copy);
     return HR_OK;
 }
 

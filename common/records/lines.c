@@ -1,4 +1,5 @@
 #include "common/records/format.h"
+#include "common/records/long_line.h"
 
 static hr_status open_file(hr_record_reader *reader, hr_fs *fs, hr_memory *memory,
                            const hr_record_options *options) {
@@ -41,12 +42,7 @@ static hr_status advance(hr_record_reader *reader, bool *end) {
     *end = stream->is_at_end;
     if (*end)
         return HR_OK;
-    size_t begun = hr_stream_available(stream);
-    if (begun > HR_MAX_UNVERIFIED_RECORD)
-        return hr_record_too_long(reader);
-    /* Growing fourfold, a long line is copied only a little. */
-    HR_TRY(hr_stream_refill(stream,
-                            HR_CLAMP(4 * begun, HR_STREAM_WINDOW, HR_MAX_UNVERIFIED_RECORD + 1)));
+    HR_TRY(hr_stream_refill_line(stream, (hr_line_syntax){0}));
     size_t size = hr_stream_available(stream);
     reader->lines.has_returns = size > 0 && memchr(stream->next, '\r', size);
     return HR_OK;

@@ -36,9 +36,8 @@ void hr_record_reader_free(hr_record_reader *reader) {
     free(reader);
 }
 
-hr_status hr_record_too_long(const hr_record_reader *reader) {
+hr_status hr_record_too_long(const hr_stream *stream) {
     return hr_error(HR_RESOURCE_EXHAUSTED,
                     "%s: the record at offset %jd is longer than the limit of %zu bytes",
-                    hr_file_path(reader->stream.file), hr_stream_offset(&reader->stream),
-                    HR_MAX_UNVERIFIED_RECORD);
+                    hr_file_path(stream->file), hr_stream_offset(stream), HR_MAX_UNVERIFIED_RECORD);
 }

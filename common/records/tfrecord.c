@@ -66,7 +66,7 @@ static hr_status fetch_record(hr_record_reader *reader) {
     if (stream->is_at_end)
         return damaged(stream, "truncated", "");
     if (stream->compression != HR_UNCOMPRESSED && length > HR_MAX_UNVERIFIED_RECORD)
-        return hr_record_too_long(reader);
+        return hr_record_too_long(stream);
     /* With the next header in hand, the next read can end on a record's boundary too. */
     return hr_stream_refill(stream, size >= LARGE_RECORD ? size + HR_TFRECORD_HEADER_BYTES
                                                          : HR_STREAM_WINDOW);

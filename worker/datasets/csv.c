@@ -1,7 +1,6 @@
 /* The records of CSV files, as one scalar for each chosen column. A quoted field may span lines, so
  * this reads bytes and not lines. A bad record fails by itself; a bad file gives up its rest. */
-#include "common/records/reader.h"
-#include "common/records/stream.h"
+#include "common/records/long_line.h"
 #include "device/cpu/kernels/parse/csv_split.h"
 #include "device/cpu/kernels/parse/number.h"
 #include "worker/engine/dataset_op.h"
@@ -35,6 +34,7 @@ typedef struct {
     int64_t files_opened;
     hr_stream stream;
     /* The last record: */
+    int64_t offset;
     HR_VECTOR(hr_csv_field) fields;
     const char *flaw; /* or NULL */
 } csv_iterator;
@@ -101,16 +101,15 @@ static hr_status take_record(csv_iterator *iterator, bool *taken) {
 /* *found is false at the end of the file. */
 static hr_status read_record(csv_iterator *iterator, bool *found) {
     hr_stream *stream = &iterator->stream;
+    hr_line_syntax syntax = {.ends_at_return = true,
+                             .has_quotes = dataset_of(iterator)->dialect.quotes};
+    iterator->offset = hr_stream_offset(stream);
     for (*found = false;;) {
-        size_t begun = hr_stream_available(stream);
-        if (begun > 0)
+        if (hr_stream_available(stream) > 0)
             HR_TRY(take_record(iterator, found));
         if (*found || stream->is_at_end)
             return HR_OK;
-        if (begun > HR_MAX_UNVERIFIED_RECORD / 4)
-            return hr_error(HR_RESOURCE_EXHAUSTED, "%s: the record at offset %jd is too long",
-                            hr_file_path(stream->file), hr_stream_offset(stream));
-        HR_TRY(hr_stream_refill(stream, HR_MAX(4 * begun, HR_STREAM_WINDOW)));
+        HR_TRY(hr_stream_refill_line(stream, syntax));
     }
 }
 
@@ -193,12 +192,12 @@ static hr_status next(hr_iterator *base, size_t max, hr_chunk *out) {
             status = read_record(iterator, &found);
         if (!found) {
             close_file(iterator);
-            HR_TRY(status);
+            HR_TRY_CTX(status, "%s", base->dataset->maker->op);
             continue;
         }
         HR_TRY_CTX(hr_chunk_settle(out, convert_record(iterator, hr_chunk_begin(out)->tensors)),
-                   "%s: the record before offset %jd", hr_file_path(iterator->stream.file),
-                   hr_stream_offset(&iterator->stream));
+                   "%s: %s: the record at offset %jd", base->dataset->maker->op,
+                   hr_file_path(iterator->stream.file), iterator->offset);
         max--;
     }
     return HR_OK;

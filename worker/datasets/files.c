@@ -35,11 +35,11 @@ static hr_status next(hr_iterator *base, size_t max, hr_chunk *out) {
     size_t count = 0;
     while (count == 0 && (iterator->reader || iterator->files_opened < dataset->paths.count)) {
         if (!iterator->reader)
-            HR_TRY(open_next_file(iterator));
+            HR_TRY_CTX(open_next_file(iterator), "%s", base->dataset->maker->op);
         hr_status status = hr_record_reader_read(iterator->reader, max, records, &count, &owner);
         if (status || count == 0)
             hr_record_reader_free(HR_MOVE(iterator->reader));
-        HR_TRY(status);
+        HR_TRY_CTX(status, "%s", base->dataset->maker->op);
     }
     hr_object_ref_many(owner, count);
     for (size_t i = 0; i < count; i++) {
