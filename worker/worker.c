@@ -42,6 +42,11 @@ static hr_status make_engine(const Tf__WorkerConfig *config, hr_engine *engine) 
     engine->dataset_ops = hr_dataset_op_families;
     HR_TRY(hr_fs_new(config->data_root, config->n_data_root, &engine->fs));
     HR_TRY(hr_memory_new((size_t)config->memory_limit, &engine->memory));
+    engine->fs->terms = (hr_fs_terms){
+        .memory = engine->memory,
+        .stall_limit = hr_milliseconds(config->storage_stall_ms),
+        .retry_limit = hr_milliseconds(config->storage_retry_ms),
+    };
     HR_TRY(hr_pool_new((size_t)config->threads, engine->memory, &engine->pool));
     HR_TRY(hr_client_new("cpu", &engine->device));
     return hr_rpc_client_new(&engine->rpc);

@@ -33,7 +33,8 @@ typedef struct {
     hr_status (*open)(hr_storage *storage, const char *path, hr_file **out);
     hr_status (*create)(hr_storage *storage, const char *path, hr_write_mode mode, hr_output **out);
     hr_status (*stat)(hr_storage *storage, const char *path, hr_file_info *out);
-    hr_status (*list)(hr_storage *storage, const char *folder, hr_names *names); /* in any order */
+    /* In any order. It may leave out the names that do not begin with `start`. */
+    hr_status (*list)(hr_storage *storage, const char *folder, hr_string start, hr_names *names);
     hr_status (*make_folder)(hr_storage *storage, const char *folder); /* NOT_FOUND: no parent */
     hr_status (*rename)(hr_storage *storage, const char *from, const char *to, bool durably);
     hr_status (*remove)(hr_storage *storage, const char *path);

@@ -2,12 +2,15 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <sys/random.h>
 
 #include "common/fs/backend.h"
 
-struct hr_fs {
+#define WILDCARDS "*?[\\"
+
+struct hr_storages {
     hr_storage *local;
 };
 
@@ -31,7 +34,7 @@ static hr_string scheme_of(hr_string path) {
 }
 
 static hr_status find_route(hr_fs *fs, hr_string path, route *out) {
-    out->storage = fs->local;
+    out->storage = fs->storages->local;
     if (path.size == 0)
         return hr_error(HR_NOT_FOUND, "a file's path is empty");
     HR_REQUIRE(!memchr(path.data, '\0', path.size), "the path that starts '%.*s' holds a NUL byte",
@@ -56,14 +59,17 @@ static hr_status find_route(hr_fs *fs, hr_string path, route *out) {
 hr_status hr_fs_new(const char *const *roots, size_t root_count, hr_fs **out) {
     HR_AUTO(hr_fs) *fs = NULL;
     HR_TRY(HR_NEW(fs));
-    HR_TRY(hr_local_storage_new(roots, root_count, &fs->local));
+    HR_TRY(HR_NEW(fs->storages));
+    HR_TRY(hr_local_storage_new(roots, root_count, &fs->storages->local));
     *out = HR_MOVE(fs);
     return HR_OK;
 }
 
 void hr_fs_free(hr_fs *fs) {
-    if (fs && fs->local)
-        fs->local->vtable->destroy(fs->local);
+    struct hr_storages *storages = fs ? fs->storages : NULL;
+    if (storages && storages->local)
+        storages->local->vtable->destroy(storages->local);
+    free(storages);
     free(fs);
 }
 
@@ -186,18 +192,94 @@ void hr_names_clear(hr_names *names) {
     *names = (hr_names){0};
 }
 
+hr_status hr_names_add(hr_names *names, hr_string name) {
+    HR_TRY(HR_VECTOR_RESERVE(names, 1));
+    char *copy = strndup(name.size > 0 ? name.data : "", name.size);
+    if (!copy)
+        return hr_out_of_memory();
+    names->items[names->count++] = copy;
+    return HR_OK;
+}
+
 static int compare_names(const void *a, const void *b) {
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-hr_status hr_fs_list(hr_fs *fs, hr_string folder, hr_names *out) {
+static void sort_names(hr_names *names) {
+    if (names->count > 1)
+        qsort(names->items, names->count, sizeof *names->items, compare_names);
+}
+
+static hr_status list(hr_fs *fs, hr_string folder, hr_string start, hr_names *names) {
     HR_SCOPED(route) to = {0};
     HR_TRY(find_route(fs, folder, &to));
+    return to.storage->vtable->list(to.storage, to.path, start, names);
+}
+
+hr_status hr_fs_list(hr_fs *fs, hr_string folder, hr_names *out) {
     HR_SCOPED(hr_names) names = {0};
-    HR_TRY(to.storage->vtable->list(to.storage, to.path, &names));
-    if (names.count > 1)
-        qsort(names.items, names.count, sizeof *names.items, compare_names);
+    HR_TRY(list(fs, folder, (hr_string){0}, &names));
+    sort_names(&names);
     *out = HR_MOVE(names);
+    return HR_OK;
+}
+
+/* Appends what `part` matches in `folder`, which ends with a slash. Below a wildcard, what cannot
+ * be listed is passed over. */
+static hr_status match_in(hr_fs *fs, const char *folder, const char *part, bool is_below_wildcard,
+                          hr_names *paths) {
+    HR_SCOPED(hr_names) names = {0};
+    hr_string start = {part, strcspn(part, WILDCARDS)};
+    hr_status status = list(fs, hr_string_of(folder), start, &names);
+    hr_code code = hr_status_code(status);
+    bool is_closed = code == HR_FAILED_PRECONDITION || code == HR_PERMISSION_DENIED;
+    if (status && code != HR_NOT_FOUND && !(is_closed && is_below_wildcard))
+        return status;
+    hr_status_free(status);
+    HR_FOR_EACH (name, &names) {
+        if (fnmatch(part, *name, 0) != 0)
+            continue;
+        HR_TRY(HR_VECTOR_RESERVE(paths, 1));
+        HR_TRY(hr_format(&paths->items[paths->count], "%s%s", folder, *name));
+        paths->count++;
+    }
+    return HR_OK;
+}
+
+/* Replaces each path with what `part` matches in it. */
+static hr_status match_below(hr_fs *fs, const char *part, bool is_below_wildcard, hr_names *paths) {
+    HR_SCOPED(hr_names) folders = HR_MOVE(*paths);
+    HR_FOR_EACH (path, &folders) {
+        HR_AUTO_FREE char *folder = NULL;
+        HR_TRY(hr_format(&folder, "%s/", *path));
+        HR_TRY(match_in(fs, folder, part, is_below_wildcard, paths));
+    }
+    return HR_OK;
+}
+
+hr_status hr_fs_match(hr_fs *fs, hr_string pattern, hr_names *paths) {
+    if (pattern.size == 0)
+        return HR_OK;
+    HR_AUTO_FREE char *text = strndup(pattern.data, pattern.size);
+    if (!text)
+        return hr_out_of_memory();
+    size_t plain = strcspn(text, WILDCARDS);
+    if (!text[plain]) {
+        bool exists;
+        HR_TRY(hr_fs_exists(fs, pattern, &exists));
+        return exists ? hr_names_add(paths, pattern) : HR_OK;
+    }
+    char *slash = memrchr(text, '/', plain), *rest = slash ? slash + 1 : text;
+    HR_SCOPED(hr_names) found = {0};
+    HR_TRY(hr_names_add(&found,
+                        slash ? (hr_string){text, (size_t)(slash - text)} : hr_string_of(".")));
+    bool is_below_wildcard = false;
+    for (const char *part; (part = strtok_r(rest, "/", &rest)); is_below_wildcard = true)
+        HR_TRY(match_below(fs, part, is_below_wildcard, &found));
+    sort_names(&found);
+    HR_TRY(HR_VECTOR_RESERVE(paths, found.count));
+    HR_FOR_EACH (path, &found)
+        paths->items[paths->count++] = HR_MOVE(*path);
     return HR_OK;
 }
 

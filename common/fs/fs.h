@@ -1,10 +1,12 @@
 /* The one way to pipeline files.
  *
- * A path is local, with or without "file://"; any other scheme is UNIMPLEMENTED. Failures name the
- * path and carry TensorFlow's codes. Everything here may block, and may be called from any thread.
- */
+ * A path is local, with or without "file://", or a URL of "s3", "gs", "http" or "https"; any other
+ * scheme is UNIMPLEMENTED. Failures name the path and carry TensorFlow's codes. Everything here may
+ * block, and may be called from any thread. It may give up the caller's turn in the pool, so hold
+ * no lock around it for which a thread waits with its own turn. */
 #pragma once
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -12,17 +14,31 @@
 #include "common/base/string.h"
 #include "common/memory/block.h"
 
-typedef struct hr_fs hr_fs;
+/* What work on a URL may use. What it points at outlives the files that are opened with it. */
+typedef struct {
+    hr_memory *memory;            /* for buffers; without it, URLs are UNIMPLEMENTED */
+    const atomic_bool *cancelled; /* once it is set, waits end with CANCELLED; may be NULL */
+    int64_t stall_limit;          /* a request that moves no byte for this long has failed */
+    int64_t retry_limit;          /* for how long failures in a row are tried again */
+} hr_fs_terms;
 
-/* With roots, which must be folders, a path that leads outside all of them, by ".." or by a link
- * too, is PERMISSION_DENIED. With none, every path is allowed. */
+/* A copy, which may be given other terms, serves for as long as its original. */
+typedef struct hr_fs {
+    struct hr_storages *storages;
+    hr_fs_terms terms;
+} hr_fs;
+
+/* With roots, which must be folders or URLs, a path that leads outside all of them, by "..", a link
+ * or a redirect too, is PERMISSION_DENIED. With none, every path is allowed. The terms are zeroed.
+ */
 HR_MUST_USE hr_status hr_fs_new(const char *const *roots, size_t root_count, hr_fs **out);
 
 /* Open files stay usable. */
 void hr_fs_free(hr_fs *fs);
 HR_DEFINE_AUTO(hr_fs, hr_fs_free)
 
-/* Reading. Pipes and devices are refused, without waiting for them. */
+/* Reading. Pipes and devices are refused, without waiting for them. A file has one user at a time,
+ * and a URL is fastest when it is read in order. */
 
 typedef struct hr_file hr_file;
 
@@ -53,7 +69,7 @@ typedef enum {
 HR_MUST_USE hr_status hr_fs_create(hr_fs *fs, hr_string path, hr_write_mode mode, hr_output **out);
 HR_MUST_USE hr_status hr_output_write(hr_output *output, const void *data, size_t size);
 
-/* What was written survives a loss of power. */
+/* What was written survives a loss of power. In a bucket, a file appears only once it is closed. */
 HR_MUST_USE hr_status hr_output_sync(hr_output *output);
 
 /* Reports failures that the system held back. Only hr_output_free may follow. */
@@ -80,14 +96,20 @@ HR_MUST_USE hr_status hr_fs_exists(hr_fs *fs, hr_string path, bool *out);
 
 typedef HR_VECTOR(char *) hr_names;
 void hr_names_clear(hr_names *names);
+HR_MUST_USE hr_status hr_names_add(hr_names *names, hr_string name);
 
-/* The names in a folder, sorted by their bytes, without "." and "..". */
+/* The names in a folder, sorted by their bytes, without "." and "..". In a bucket, a folder is
+ * there for as long as it holds something, and one that is missing is listed as empty. */
 HR_MUST_USE hr_status hr_fs_list(hr_fs *fs, hr_string folder, hr_names *out);
+
+/* Appends the files and folders that match a pattern of "*", "?" and "[...]", none of which matches
+ * a slash, sorted by their bytes. A folder that is not there holds no match. */
+HR_MUST_USE hr_status hr_fs_match(hr_fs *fs, hr_string pattern, hr_names *paths);
 
 /* With its missing parents. It may exist already. */
 HR_MUST_USE hr_status hr_fs_make_folders(hr_fs *fs, hr_string folder);
 
-/* Replaces `to`, durably. */
+/* Replaces `to`, durably. In a bucket, it takes only a file, and a crash may leave both names. */
 HR_MUST_USE hr_status hr_fs_rename(hr_fs *fs, hr_string from, hr_string to);
 
 /* A file, a link or an empty folder. */

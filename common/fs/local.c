@@ -181,7 +181,8 @@ static hr_status local_stat(hr_storage *storage, const char *path, hr_file_info 
     return HR_OK;
 }
 
-static hr_status local_list(hr_storage *storage, const char *folder, hr_names *names) {
+static hr_status local_list(hr_storage *storage, const char *folder, HR_UNUSED hr_string start,
+                            hr_names *names) {
     HR_SCOPED(descriptor) open = {.fd = -1};
     HR_TRY(open_path(storage, folder, O_RDONLY | O_DIRECTORY, &open));
     HR_AUTO(DIR) *listing = fdopendir(open.fd);
@@ -195,9 +196,7 @@ static hr_status local_list(hr_storage *storage, const char *folder, hr_names *n
             return errno ? hr_error_from_errno(errno, "listing %s", folder) : HR_OK;
         if (hr_streq(entry->d_name, ".") || hr_streq(entry->d_name, ".."))
             continue;
-        HR_TRY(HR_VECTOR_RESERVE(names, 1));
-        HR_TRY(hr_strdup(entry->d_name, &names->items[names->count]));
-        names->count++;
+        HR_TRY(hr_names_add(names, hr_string_of(entry->d_name)));
     }
 }
 

@@ -81,10 +81,7 @@ hr_status hr_roots_add(hr_names *roots, const char *folder) {
         return hr_error_from_errno(ENOTDIR, "--data-root %s", folder);
     resolved_path root;
     HR_TRY(resolve_from_here(folder, HR_FOLLOW_LAST_LINK, &root));
-    HR_TRY(HR_VECTOR_RESERVE(roots, 1));
-    HR_TRY(hr_strdup(root.text, &roots->items[roots->count]));
-    roots->count++;
-    return HR_OK;
+    return hr_names_add(roots, hr_string_of(root.text));
 }
 
 static bool is_inside(const hr_names *roots, const char *path) {

@@ -1,6 +1,7 @@
 #include "dispatcher/snapshots/registry.h"
 
 #include "common/base/macros.h"
+#include "common/system/clock.h"
 
 /* For reading a graph back, which no message can make larger than 2 GiB. */
 #define MEMORY_LIMIT (4 * HR_GIB)
@@ -10,6 +11,7 @@ struct hr_registry {
     hr_fs *fs;
     hr_memory *memory;
     hr_clerk *clerk;
+    atomic_bool is_closing;
     HR_VECTOR(hr_snapshot *) snapshots;     /* oldest first */
     HR_VECTOR(Tf__SnapshotTaskDef *) tasks; /* what the last response points at */
 };
@@ -271,6 +273,12 @@ hr_status hr_registry_new(hr_coordinator *coordinator, hr_registry **out) {
     registry->coordinator = coordinator;
     HR_TRY(hr_fs_new(config->data_root, config->n_data_root, &registry->fs));
     HR_TRY(hr_memory_new(MEMORY_LIMIT, &registry->memory));
+    registry->fs->terms = (hr_fs_terms){
+        .memory = registry->memory,
+        .cancelled = &registry->is_closing,
+        .stall_limit = hr_milliseconds(config->storage_stall_ms),
+        .retry_limit = hr_milliseconds(config->storage_retry_ms),
+    };
     HR_TRY(resume_all(registry));
     HR_TRY(hr_clerk_new(coordinator, &registry->clerk));
     *out = HR_MOVE(registry);
@@ -280,6 +288,7 @@ hr_status hr_registry_new(hr_coordinator *coordinator, hr_registry **out) {
 void hr_registry_free(hr_registry *registry) {
     if (!registry)
         return;
+    registry->is_closing = true;
     hr_clerk_free(registry->clerk);
     HR_FOR_EACH (snapshot, &registry->snapshots)
         hr_snapshot_free(*snapshot);

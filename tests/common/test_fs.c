@@ -107,6 +107,29 @@ START_TEST(a_whole_file_must_fit_the_memory_limit) {
 }
 END_TEST
 
+static void assert_matches(hr_fs *fs, const char *pattern, const char *expected) {
+    HR_SCOPED(hr_names) paths = {0};
+    ASSERT_OK(hr_fs_match(fs, S(pattern), &paths));
+    HR_SCOPED(hr_text) joined = {0};
+    HR_FOR_EACH (path, &paths)
+        hr_text_printf(&joined, "%s ", *path);
+    ck_assert_str_eq(hr_text_chars(&joined), expected);
+}
+
+START_TEST(matches_patterns) {
+    assert_matches(anywhere, "d*/f?l[a-e]", "./data/file ./data2/file ");
+    assert_matches(anywhere, "data/*/file", "data/to_outer_folder/file ");
+    assert_matches(confined, "data/*/file", "");
+    assert_matches(confined, "data/[!t]*", "data/file data/inner data/loop ");
+    assert_matches(confined, "data/file", "data/file ");
+    assert_matches(confined, "data/missing", "");
+    assert_matches(confined, "data/missing/*", "");
+    assert_matches(confined, "", "");
+    ASSERT_FAILS(hr_fs_match(confined, S("data2/*"), &(hr_names){0}), HR_PERMISSION_DENIED,
+                 "data2");
+}
+END_TEST
+
 START_TEST(writes_lists_renames_and_removes) {
     hr_fs *fs = _i ? confined : anywhere;
     ASSERT_OK(hr_fs_make_folders(fs, S("data/a/b/c/")));
@@ -206,6 +229,7 @@ void hr_add_tests(TCase *tests) {
     tcase_add_loop_test(tests, reads_at_any_offset, 0, 2);
     tcase_add_loop_test(tests, names_what_it_cannot_open, 0, 2);
     tcase_add_test(tests, does_not_wait_for_a_fifo);
+    tcase_add_test(tests, matches_patterns);
     tcase_add_test(tests, a_whole_file_must_fit_the_memory_limit);
     tcase_add_loop_test(tests, writes_lists_renames_and_removes, 0, 2);
     tcase_add_test(tests, allows_what_ends_inside_a_root);

@@ -118,14 +118,14 @@ static const hr_dataset_vtable load_vtable = {
 
 static hr_status make_load(hr_op_call *call) {
     const hr_dataset_node *node = hr_dataset_node_of(call);
-    const hr_engine *engine = node->pipeline->engine;
+    const hr_run_context *context = &node->pipeline->context;
     hr_string path;
     HR_TRY(hr_tensor_get_string(call->inputs[0], "path", &path));
     load_dataset *dataset;
     HR_TRY(hr_op_new_dataset(call, &load_vtable, 0, &dataset));
     dataset->base.arity = node->arity;
     dataset->node = node;
-    HR_TRY(hr_snapshot_folder_at(engine->fs, engine->memory, path, &dataset->folder));
+    HR_TRY(hr_snapshot_folder_at(context->fs, context->memory, path, &dataset->folder));
     return hr_closure_bind(&dataset->reader, call, 0, 1, call->input_count - 1);
 }
 

@@ -86,14 +86,14 @@ static const hr_dataset_vtable vtable = {
 };
 
 static hr_status make_list(hr_op_call *call) {
-    const hr_engine *engine = hr_dataset_node_of(call)->pipeline->engine;
+    const hr_run_context *context = &hr_dataset_node_of(call)->pipeline->context;
     hr_string path;
     HR_TRY(hr_tensor_get_string(call->inputs[0], "snapshot_path", &path));
     list_dataset *dataset;
     HR_TRY(hr_op_new_dataset(call, &vtable, 0, &dataset));
     dataset->base.arity = 1;
     dataset->base.split_count = 1;
-    return hr_snapshot_folder_at(engine->fs, engine->memory, path, &dataset->folder);
+    return hr_snapshot_folder_at(context->fs, context->memory, path, &dataset->folder);
 }
 
 static hr_status make_chunk(hr_op_call *call) {

@@ -7,10 +7,14 @@
 void hr_pipeline_init(hr_pipeline *pipeline, const hr_engine *engine) {
     *pipeline = (hr_pipeline){
         .engine = engine,
-        .context = {.memory = engine->memory, .fs = engine->fs, .cancelled = &pipeline->cancelled},
+        .context = {.memory = engine->memory,
+                    .fs = &pipeline->fs,
+                    .cancelled = &pipeline->cancelled},
+        .fs = *engine->fs,
         .width = hr_pool_width(engine->pool),
         .deterministic = true,
     };
+    pipeline->fs.terms.cancelled = &pipeline->cancelled;
     pthread_mutex_init(&pipeline->mutex, NULL);
     pthread_cond_init(&pipeline->interrupted, NULL);
 }

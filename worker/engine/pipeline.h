@@ -1,6 +1,7 @@
 /* One run of a dataset's graph: planned once, then read in chunks. */
 #pragma once
 
+#include "common/fs/fs.h"
 #include "common/thread/pool.h"
 #include "common/thread/timer.h"
 #include "device/client.h"
@@ -28,6 +29,7 @@ typedef struct {
     const hr_engine *engine;
     hr_run_context context;
     atomic_bool cancelled;
+    hr_fs fs; /* the engine's, with waits that end when the pipeline is cancelled */
     /* How many threads it should keep busy. One thread does the most for its CPU time, so the
      * reader of the pipeline raises this only while it has to wait. */
     atomic_size_t width;

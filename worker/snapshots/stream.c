@@ -183,7 +183,7 @@ hr_status hr_write_stream(const hr_worker_context *worker, hr_pipeline *pipeline
                           const Tf__SnapshotTaskDef *task) {
     stream self = {
         .worker = worker, .pipeline = pipeline, .task = task, .index = task->stream_index};
-    HR_TRY(hr_snapshot_folder_at(worker->engine.fs, worker->engine.memory,
+    HR_TRY(hr_snapshot_folder_at(&pipeline->fs, worker->engine.memory,
                                  hr_string_of(task->base_path), &self.folder));
     hr_status status = finish(&self);
     hr_element_writer_clear(&self.draft);
