@@ -11,6 +11,21 @@ common_sources = files(
   'daemon/lifecycle.c',
   'fs/fs.c',
   'fs/local.c',
+  'fs/remote/aws.c',
+  'fs/remote/aws_profile.c',
+  'fs/remote/backoff.c',
+  'fs/remote/bucket.c',
+  'fs/remote/credentials.c',
+  'fs/remote/google.c',
+  'fs/remote/multipart.c',
+  'fs/remote/reader.c',
+  'fs/remote/remote.c',
+  'fs/remote/request.c',
+  'fs/remote/resource.c',
+  'fs/remote/send.c',
+  'fs/remote/sigv4.c',
+  'fs/remote/token_cache.c',
+  'fs/remote/writer.c',
   'fs/roots.c',
   'graph/attr.c',
   'graph/graph.c',
@@ -18,6 +33,11 @@ common_sources = files(
   'hash/crc32c.c',
   'hash/farmhash.c',
   'hash/siphash.c',
+  'http/client.c',
+  'http/curl.c',
+  'http/exchange.c',
+  'http/url.c',
+  'http/xml.c',
   'log/log.c',
   'memory/block.c',
   'memory/memory.c',
@@ -59,6 +79,9 @@ common_sources = files(
 common_needs = [proto_dep, threads, libm]
 common_needs += dependency('zlib')
 common_needs += dependency('snappy')
+common_needs += [dependency('libcrypto'), dependency('expat'), dependency('jansson')]
+# Only its headers: the library is loaded when a URL first needs it.
+common_needs += dependency('libcurl', version: '>= 7.87').partial_dependency(compile_args: true)
 common_needs += [dependency('libevent_core'), dependency('libevent_pthreads')]
 
 common_variants = []

@@ -1,6 +1,6 @@
 /* What a kind of storage implements. The contracts are those of fs.h.
  *
- * Paths arrive terminated and without their scheme. Failures must name them. */
+ * Paths arrive terminated, and local ones without a scheme. Failures must name them. */
 #pragma once
 
 #include "common/fs/fs.h"
@@ -33,7 +33,7 @@ typedef struct {
     hr_status (*open)(hr_storage *storage, const char *path, hr_file **out);
     hr_status (*create)(hr_storage *storage, const char *path, hr_write_mode mode, hr_output **out);
     hr_status (*stat)(hr_storage *storage, const char *path, hr_file_info *out);
-    /* In any order. It may leave out the names that do not begin with `start`. */
+    /* In any order, and maybe twice. It may leave out the names that do not begin with `start`. */
     hr_status (*list)(hr_storage *storage, const char *folder, hr_string start, hr_names *names);
     hr_status (*make_folder)(hr_storage *storage, const char *folder); /* NOT_FOUND: no parent */
     hr_status (*rename)(hr_storage *storage, const char *from, const char *to, bool durably);

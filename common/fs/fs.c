@@ -7,17 +7,20 @@
 #include <sys/random.h>
 
 #include "common/fs/backend.h"
+#include "common/fs/remote/remote.h"
 
 #define WILDCARDS "*?[\\"
 
 struct hr_storages {
-    hr_storage *local;
+    hr_storage *local; /* NULL if all the roots are URLs */
+    hr_remote *remote;
 };
 
 /* A path as its storage knows it. */
 typedef struct {
     hr_storage *storage;
     char *path;
+    hr_remote_storage remote; /* what `storage` points at, for a URL */
 } route;
 
 static void route_clear(route *to) {
@@ -33,34 +36,65 @@ static hr_string scheme_of(hr_string path) {
     return (hr_string){path.data, found ? size : 0};
 }
 
-static hr_status find_route(hr_fs *fs, hr_string path, route *out) {
-    out->storage = fs->storages->local;
-    if (path.size == 0)
-        return hr_error(HR_NOT_FOUND, "a file's path is empty");
-    HR_REQUIRE(!memchr(path.data, '\0', path.size), "the path that starts '%.*s' holds a NUL byte",
-               HR_STRING_ARGS(path));
+static bool is_url(hr_string path) {
+    return hr_is_web_scheme(scheme_of(path)) || hr_is_bucket_scheme(scheme_of(path));
+}
+
+/* Where the local path starts. */
+static hr_status skip_scheme(hr_string path, size_t *start) {
     hr_string scheme = scheme_of(path);
-    if (scheme.size > 0 && !hr_string_is(scheme, "file"))
+    if (scheme.size == 0)
+        return HR_OK;
+    if (!hr_string_is(scheme, "file"))
         return hr_error(HR_UNIMPLEMENTED, "%.*s: the scheme '%.*s' is not supported",
                         HR_STRING_ARGS(path), HR_STRING_ARGS(scheme));
+    /* TensorFlow ignores the host of "file://host/path". */
+    *start = scheme.size + strlen("://");
+    while (*start < path.size && path.data[*start] != '/')
+        ++*start;
+    if (*start == path.size)
+        return hr_error(HR_NOT_FOUND, "%.*s: no path follows the host", HR_STRING_ARGS(path));
+    return HR_OK;
+}
+
+static hr_status find_route(hr_fs *fs, hr_string path, route *out) {
+    if (path.size == 0)
+        return hr_error(HR_NOT_FOUND, "a file's path is empty");
+    /* A URL may hold a secret. */
+    hr_string shown = is_url(path) ? scheme_of(path) : path;
+    HR_REQUIRE(!memchr(path.data, '\0', path.size), "the path that starts '%.*s' holds a NUL byte",
+               HR_STRING_ARGS(shown));
     size_t start = 0;
-    if (scheme.size > 0) {
-        /* TensorFlow ignores the host of "file://host/path". */
-        start = scheme.size + strlen("://");
-        while (start < path.size && path.data[start] != '/')
-            start++;
-        if (start == path.size)
-            return hr_error(HR_NOT_FOUND, "%.*s: no path follows the host", HR_STRING_ARGS(path));
+    if (is_url(path)) {
+        out->remote = hr_remote_storage_for(fs->storages->remote, &fs->terms);
+        out->storage = &out->remote.storage;
+    } else {
+        HR_TRY(skip_scheme(path, &start));
+        out->storage = fs->storages->local;
     }
+    if (!out->storage)
+        return hr_error(HR_PERMISSION_DENIED, "%.*s lies outside every --data-root",
+                        HR_STRING_ARGS(path));
     out->path = strndup(path.data + start, path.size - start);
     return out->path ? HR_OK : hr_out_of_memory();
 }
 
 hr_status hr_fs_new(const char *const *roots, size_t root_count, hr_fs **out) {
     HR_AUTO(hr_fs) *fs = NULL;
+    HR_AUTO_FREE const char **folders = NULL;
+    size_t folder_count = 0;
     HR_TRY(HR_NEW(fs));
     HR_TRY(HR_NEW(fs->storages));
-    HR_TRY(hr_local_storage_new(roots, root_count, &fs->storages->local));
+    HR_TRY(HR_NEW_ARRAY(folders, root_count));
+    HR_TRY(hr_remote_new(root_count > 0, &fs->storages->remote));
+    for (size_t i = 0; i < root_count; i++) {
+        if (is_url(hr_string_of(roots[i])))
+            HR_TRY(hr_remote_add_root(fs->storages->remote, roots[i]));
+        else
+            folders[folder_count++] = roots[i];
+    }
+    if (folder_count > 0 || root_count == 0)
+        HR_TRY(hr_local_storage_new(folders, folder_count, &fs->storages->local));
     *out = HR_MOVE(fs);
     return HR_OK;
 }
@@ -69,6 +103,8 @@ void hr_fs_free(hr_fs *fs) {
     struct hr_storages *storages = fs ? fs->storages : NULL;
     if (storages && storages->local)
         storages->local->vtable->destroy(storages->local);
+    if (storages)
+        hr_remote_unref(storages->remote);
     free(storages);
     free(fs);
 }
@@ -135,27 +171,31 @@ void hr_output_free(hr_output *output) {
         output->vtable->destroy(output);
 }
 
-static hr_status write_and_rename(hr_storage *storage, const char *draft, const char *path,
-                                  hr_string contents, bool durably) {
+static hr_status write_file(hr_storage *storage, const char *path, hr_string contents,
+                            bool durably) {
     HR_AUTO(hr_output) *output = NULL;
-    HR_TRY(storage->vtable->create(storage, draft, HR_TRUNCATE, &output));
+    HR_TRY(storage->vtable->create(storage, path, HR_TRUNCATE, &output));
     HR_TRY(hr_output_write(output, contents.data, contents.size));
     if (durably)
         HR_TRY(hr_output_sync(output));
-    HR_TRY(hr_output_close(output));
-    return storage->vtable->rename(storage, draft, path, durably);
+    return hr_output_close(output);
 }
 
 static hr_status write_whole(hr_fs *fs, hr_string path, hr_string contents, bool durably) {
     HR_SCOPED(route) to = {0};
     HR_TRY(find_route(fs, path, &to));
+    /* An object appears whole by itself. */
+    if (is_url(path))
+        return write_file(to.storage, to.path, contents, durably);
     /* Writers on other machines may share the folder. */
     uint64_t unique;
     if (getrandom(&unique, sizeof unique, 0) != sizeof unique)
         return hr_error_from_errno(errno, "naming a draft of %s", to.path);
     HR_AUTO_FREE char *draft = NULL;
     HR_TRY(hr_format(&draft, "%s.%016" PRIx64 ".tmp", to.path, unique));
-    hr_status status = write_and_rename(to.storage, draft, to.path, contents, durably);
+    hr_status status = write_file(to.storage, draft, contents, durably);
+    if (!status)
+        status = to.storage->vtable->rename(to.storage, draft, to.path, durably);
     if (status)
         hr_status_free(to.storage->vtable->remove(to.storage, draft));
     return status;
@@ -205,9 +245,19 @@ static int compare_names(const void *a, const void *b) {
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
+/* Drops repeats: in a bucket, a name may be both an object's and a folder's. */
 static void sort_names(hr_names *names) {
-    if (names->count > 1)
-        qsort(names->items, names->count, sizeof *names->items, compare_names);
+    if (names->count < 2)
+        return;
+    qsort(names->items, names->count, sizeof *names->items, compare_names);
+    size_t kept = 1;
+    for (size_t i = 1; i < names->count; i++) {
+        if (hr_streq(names->items[i], names->items[kept - 1]))
+            free(names->items[i]);
+        else
+            names->items[kept++] = names->items[i];
+    }
+    names->count = kept;
 }
 
 static hr_status list(hr_fs *fs, hr_string folder, hr_string start, hr_names *names) {
@@ -232,7 +282,9 @@ static hr_status match_in(hr_fs *fs, const char *folder, const char *part, bool 
     hr_string start = {part, strcspn(part, WILDCARDS)};
     hr_status status = list(fs, hr_string_of(folder), start, &names);
     hr_code code = hr_status_code(status);
-    bool is_closed = code == HR_FAILED_PRECONDITION || code == HR_PERMISSION_DENIED;
+    /* The last is that of a link that loops. */
+    bool is_closed =
+        code == HR_FAILED_PRECONDITION || code == HR_PERMISSION_DENIED || code == HR_UNKNOWN;
     if (status && code != HR_NOT_FOUND && !(is_closed && is_below_wildcard))
         return status;
     hr_status_free(status);
@@ -264,7 +316,7 @@ hr_status hr_fs_match(hr_fs *fs, hr_string pattern, hr_names *paths) {
     if (!text)
         return hr_out_of_memory();
     size_t plain = strcspn(text, WILDCARDS);
-    if (!text[plain]) {
+    if (!text[plain] || hr_is_web_scheme(scheme_of(pattern))) {
         bool exists;
         HR_TRY(hr_fs_exists(fs, pattern, &exists));
         return exists ? hr_names_add(paths, pattern) : HR_OK;
@@ -302,11 +354,18 @@ hr_status hr_fs_make_folders(hr_fs *fs, hr_string folder) {
     return make_with_parents(to.storage, to.path);
 }
 
+bool hr_fs_renames_folders(hr_string path) {
+    return !is_url(path);
+}
+
 hr_status hr_fs_rename(hr_fs *fs, hr_string from, hr_string to) {
     HR_SCOPED(route) source = {0};
     HR_SCOPED(route) target = {0};
     HR_TRY(find_route(fs, from, &source));
     HR_TRY(find_route(fs, to, &target));
+    if (is_url(from) != is_url(to))
+        return hr_error(HR_UNIMPLEMENTED, "cannot rename between a URL and %s",
+                        is_url(to) ? source.path : target.path);
     return source.storage->vtable->rename(source.storage, source.path, target.path, true);
 }
 

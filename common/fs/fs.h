@@ -103,7 +103,8 @@ HR_MUST_USE hr_status hr_names_add(hr_names *names, hr_string name);
 HR_MUST_USE hr_status hr_fs_list(hr_fs *fs, hr_string folder, hr_names *out);
 
 /* Appends the files and folders that match a pattern of "*", "?" and "[...]", none of which matches
- * a slash, sorted by their bytes. A folder that is not there holds no match. */
+ * a slash, sorted by their bytes. A folder that is not there holds no match. A web server's URL
+ * stands only for itself. */
 HR_MUST_USE hr_status hr_fs_match(hr_fs *fs, hr_string pattern, hr_names *paths);
 
 /* With its missing parents. It may exist already. */
@@ -111,6 +112,7 @@ HR_MUST_USE hr_status hr_fs_make_folders(hr_fs *fs, hr_string folder);
 
 /* Replaces `to`, durably. In a bucket, it takes only a file, and a crash may leave both names. */
 HR_MUST_USE hr_status hr_fs_rename(hr_fs *fs, hr_string from, hr_string to);
+bool hr_fs_renames_folders(hr_string path);
 
 /* A file, a link or an empty folder. */
 HR_MUST_USE hr_status hr_fs_remove(hr_fs *fs, hr_string path);

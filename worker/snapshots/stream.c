@@ -8,7 +8,8 @@
 #include "worker/snapshots/splits.h"
 
 /* What the folder of uncommitted chunks is renamed to, with the version of this scheme. It lies
- * among the checkpoints, where TensorFlow's worker would refuse it rather than start over. */
+ * among the checkpoints, where TensorFlow's worker would refuse it rather than start over. In a
+ * bucket, which cannot rename a folder in one step, it is an empty file and the chunks stay. */
 #define SEAL_NAME "headrace_v1"
 #define SEALED_CHUNKS HR_STREAM_CHECKPOINTS "/" SEAL_NAME
 #define DRAFT HR_STREAM_UNCOMMITTED "/chunk.tmp"
@@ -138,7 +139,13 @@ static hr_status write_chunks(stream *self) {
     return hr_pipeline_check(self->pipeline);
 }
 
+static bool seals_by_renaming(const stream *self) {
+    return hr_fs_renames_folders(hr_string_of(self->folder.base));
+}
+
 static hr_status seal(stream *self) {
+    if (!seals_by_renaming(self))
+        return hr_fs_write_atomically(self->folder.fs, PATH(self, SEALED_CHUNKS), (hr_string){0});
     HR_TRY(hr_fs_make_folders(self->folder.fs, PATH(self, HR_STREAM_CHECKPOINTS)));
     return hr_fs_rename(self->folder.fs, PATH(self, HR_STREAM_UNCOMMITTED),
                         PATH(self, SEALED_CHUNKS));
@@ -152,12 +159,17 @@ static int compare_versions(const void *a, const void *b) {
 static hr_status commit(stream *self) {
     hr_fs *fs = self->folder.fs;
     HR_SCOPED(hr_names) names = {0};
-    HR_TRY(hr_fs_list(fs, PATH(self, SEALED_CHUNKS), &names));
+    hr_path sealed = hr_snapshot_path(
+        &self->folder, seals_by_renaming(self) ? SEALED_CHUNKS : HR_STREAM_UNCOMMITTED,
+        self->index);
+    HR_TRY(hr_fs_list(fs, hr_string_of(sealed.chars), &names));
     if (names.count > 1)
         qsort(names.items, names.count, sizeof *names.items, compare_versions);
     HR_FOR_EACH (name, &names) {
         HR_TRY(hr_run_check(&self->pipeline->context));
-        HR_TRY(hr_fs_rename(fs, PATH(self, SEALED_CHUNKS "/%s", *name),
+        HR_AUTO_FREE char *chunk = NULL;
+        HR_TRY(hr_format(&chunk, "%s/%s", sealed.chars, *name));
+        HR_TRY(hr_fs_rename(fs, hr_string_of(chunk),
                             HR_SNAPSHOT_PATH(&self->folder, HR_SNAPSHOT_CHUNKS "/%s", *name)));
     }
     HR_TRY(hr_fs_write_atomically(fs, PATH(self, HR_STREAM_DONE), (hr_string){0}));
