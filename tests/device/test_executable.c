@@ -68,7 +68,8 @@ static hr_status try_to_compile(const char *text, hr_executable **out) {
     HR_TRY(hr_client_new("cpu", &client));
     HR_TRY(hr_test_graph(text, &graph));
     memset(seen.ran, 0, sizeof seen.ran);
-    const hr_compile_options options = {memory, (const hr_op_def *[]){probe_ops, NULL}, &seen, 0};
+    const hr_compile_options options = {
+        .memory = memory, .host_ops = (const hr_op_def *[]){probe_ops, NULL}, .host = &seen};
     return hr_client_compile(client, hr_graph_function(graph, "f"), &options, out);
 }
 
