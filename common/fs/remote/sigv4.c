@@ -56,8 +56,10 @@ static hr_status sign(const char *secret, const char *scope, const char *message
 }
 
 static void append_names(hr_text *names, const char *lines) {
-    for (const char *line = lines; *line; line = strchr(line, '\n') + 1)
-        hr_text_printf(names, ";%.*s", (int)strcspn(line, ":"), line);
+    for (const char *line = lines; *line; line = strchr(line, '\n') + 1) {
+        hr_text_append(names, ";", 1);
+        hr_text_append(names, line, strcspn(line, ":"));
+    }
 }
 
 hr_status hr_sigv4_sign(const hr_signable *request, const hr_credentials *credentials,
