@@ -23,8 +23,19 @@
     X(hr_math_logic_ops) \
     X(hr_math_reduce_ops) \
     X(hr_math_scan_ops) \
+    X(hr_image_colour_ops) \
+    X(hr_image_crop_ops) \
     X(hr_image_decode_ops) \
+    X(hr_image_draw_ops) \
+    X(hr_image_encode_ops) \
+    X(hr_image_patch_ops) \
     X(hr_image_resize_ops) \
+    X(hr_image_scale_ops) \
+    X(hr_image_warp_ops) \
+    X(hr_audio_mfcc_ops) \
+    X(hr_audio_spectrogram_ops) \
+    X(hr_audio_transform_ops) \
+    X(hr_audio_wav_ops) \
     X(hr_random_bounding_box_ops) \
     X(hr_random_draw_ops) \
     X(hr_random_multinomial_ops) \

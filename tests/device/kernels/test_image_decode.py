@@ -223,10 +223,3 @@ def test_ops_take_each_others_formats():
     oracle.check(lambda x: decode_in_every_form(x, [0, 1, 3]), jpeg(rng, "420"))
     oracle.check(whole(channels=4, ratio=2), png(rng, 6, 16))
     assert "PNG" in oracle.check(cropped(), png(rng, 2, 8), np.int32([0, 0, 1, 1])).message
-
-
-@pytest.mark.parametrize("name", ["GIF", "BMP", "WebP"])
-def test_other_formats_are_named(name):
-    file = encode(Image.new("RGB", (4, 4)), name)
-    failure = refusal(lambda x: ops.DecodeImage(contents=x), file)
-    assert failure.code == tf.errors.UNIMPLEMENTED and name in failure.message

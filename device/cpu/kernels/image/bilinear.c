@@ -37,7 +37,7 @@ static void between(const float *above, const float *below, float weight, size_t
 
 const hr_bilinear_kernels hr_bilinear_scalar = {.across_floats = across_floats, .between = between};
 
-static const hr_bilinear_kernels *kernels_for(HR_UNUSED hr_simd_level simd) {
+const hr_bilinear_kernels *hr_bilinear_kernels_for(HR_UNUSED hr_simd_level simd) {
 #ifdef __x86_64__
     if (simd >= HR_SIMD_AVX2)
         return &hr_bilinear_avx2;
@@ -71,9 +71,7 @@ static void convert_to_floats(hr_dtype dtype, const void *from, size_t count, fl
 
 /* `stride` is the distance between two source positions. */
 static hr_bilinear_tap tap_at(const hr_resize_axis *axis, int64_t index, size_t stride) {
-    float position = axis->half_pixel_centers ? ((float)index + 0.5F) * axis->scale - 0.5F
-                                              : (float)index * axis->scale;
-    float whole = floorf(position);
+    float position = hr_resize_position(axis, index), whole = floorf(position);
     int64_t before = (int64_t)whole, after = before + (position > whole);
     return (hr_bilinear_tap){
         .before = (size_t)HR_CLAMP(before, 0, axis->source_size - 1) * stride,
@@ -194,7 +192,7 @@ hr_status hr_resize_bilinear(hr_memory *memory, hr_simd_level simd, const hr_ten
     }
     size_t channels = (size_t)images->shape.dims[3];
     resizer self = {
-        .kernels = kernels_for(simd),
+        .kernels = hr_bilinear_kernels_for(simd),
         .dtype = images->dtype,
         .row = {.width = (size_t)columns->size,
                 .channels = channels,

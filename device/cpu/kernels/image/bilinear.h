@@ -12,12 +12,17 @@ typedef struct {
     bool half_pixel_centers;
 } hr_resize_axis;
 
+static inline float hr_resize_position(const hr_resize_axis *axis, int64_t index) {
+    return axis->half_pixel_centers ? ((float)index + 0.5F) * axis->scale - 0.5F
+                                    : (float)index * axis->scale;
+}
+
 /* Resizes `images`, a real [batch, height, width, channels] with no empty image, into `out`. */
 HR_MUST_USE hr_status hr_resize_bilinear(hr_memory *memory, hr_simd_level simd,
                                          const hr_tensor *images, const hr_resize_axis *rows,
                                          const hr_resize_axis *columns, float *out);
 
-/* The rest is for the variants. */
+/* The rest is for the variants, and for crops. */
 
 /* A resized row has room for this many floats past its end, which a variant may overwrite. */
 #define HR_BILINEAR_SLACK 8
@@ -50,3 +55,5 @@ typedef struct {
 } hr_bilinear_kernels;
 
 extern const hr_bilinear_kernels hr_bilinear_scalar, hr_bilinear_avx2;
+
+const hr_bilinear_kernels *hr_bilinear_kernels_for(hr_simd_level simd);

@@ -24,7 +24,9 @@ static void on_error(j_common_ptr info) {
     char message[JMSG_LENGTH_MAX];
     info->err->format_message(info, message);
     hr_jpeg_fail(hr_jpeg_session_of(info),
-                 hr_error(HR_INVALID_ARGUMENT, "Invalid JPEG data: %s", message));
+                 info->is_decompressor
+                     ? hr_error(HR_INVALID_ARGUMENT, "Invalid JPEG data: %s", message)
+                     : hr_error(HR_INTERNAL, "JPEG encoding failed: %s", message));
 }
 
 static void ignore_message(HR_UNUSED j_common_ptr info, HR_UNUSED int level) {
@@ -93,24 +95,41 @@ static hr_status read_header(hr_jpeg_session *session) {
     return jpeg_read_header(&session->info, TRUE) == JPEG_HEADER_OK ? HR_OK : cut_short();
 }
 
+static hr_status create_writer(hr_jpeg_session *session) {
+    jpeg_create_compress(&session->writer);
+    hr_jpeg_use_arena(session);
+    return HR_OK;
+}
+
 /* Apart from the session's owner, whose local variables a longjmp would leave undefined. */
-__attribute__((noinline)) static hr_status run_guarded(hr_jpeg_session *session, hr_jpeg_work *work,
-                                                       void *argument) {
+__attribute__((noinline)) static hr_status run_guarded(hr_jpeg_session *session,
+                                                       hr_status (*begin)(hr_jpeg_session *),
+                                                       hr_jpeg_work *work, void *argument) {
     if (setjmp(session->escape))
         return session->failure;
-    HR_TRY(read_header(session));
+    HR_TRY(begin(session));
     return work(session, argument);
+}
+
+static hr_status run_session(hr_jpeg_session *session, hr_status (*begin)(hr_jpeg_session *),
+                             hr_jpeg_work *work, void *argument) {
+    session->info.err = jpeg_std_error(&session->errors);
+    session->errors.error_exit = on_error;
+    session->errors.emit_message = ignore_message;
+    hr_status status = run_guarded(session, begin, work, argument);
+    jpeg_destroy((j_common_ptr)&session->info);
+    hr_block_unref(session->arena);
+    return status;
 }
 
 hr_status hr_jpeg_run(const hr_run_context *context, hr_string file, bool recover_truncated,
                       hr_jpeg_work *work, void *argument) {
     hr_jpeg_session session = {
         .context = context, .file = file, .recover_truncated = recover_truncated};
-    session.info.err = jpeg_std_error(&session.errors);
-    session.errors.error_exit = on_error;
-    session.errors.emit_message = ignore_message;
-    hr_status status = run_guarded(&session, work, argument);
-    jpeg_destroy_decompress(&session.info);
-    hr_block_unref(session.arena);
-    return status;
+    return run_session(&session, read_header, work, argument);
+}
+
+hr_status hr_jpeg_run_writer(const hr_run_context *context, hr_jpeg_work *work, void *argument) {
+    hr_jpeg_session session = {.context = context};
+    return run_session(&session, create_writer, work, argument);
 }

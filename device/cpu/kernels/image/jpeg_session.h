@@ -16,7 +16,10 @@
 #define HR_JPEG_SCAN_LIMIT 256
 
 typedef struct {
-    struct jpeg_decompress_struct info;
+    union {
+        struct jpeg_decompress_struct info;
+        struct jpeg_compress_struct writer; /* in a session of hr_jpeg_run_writer */
+    };
     struct jpeg_error_mgr errors;
     struct jpeg_source_mgr source;
     struct jpeg_progress_mgr progress;
@@ -37,6 +40,10 @@ typedef hr_status hr_jpeg_work(hr_jpeg_session *session, void *argument);
  * seems to end properly. */
 HR_MUST_USE hr_status hr_jpeg_run(const hr_run_context *context, hr_string file,
                                   bool recover_truncated, hr_jpeg_work *work, void *argument);
+
+/* Calls `work` with a compressor that is yet to be configured. */
+HR_MUST_USE hr_status hr_jpeg_run_writer(const hr_run_context *context, hr_jpeg_work *work,
+                                         void *argument);
 
 /* From the pointer that libjpeg gives to a callback. */
 static inline hr_jpeg_session *hr_jpeg_session_of(void *info) {

@@ -92,9 +92,7 @@ static hr_status read_image(png_reader *reader, hr_op_call *call, const hr_image
     png_read_info(png, reader->info);
     int64_t height = png_get_image_height(png, reader->info);
     int64_t width = png_get_image_width(png, reader->info);
-    HR_REQUIRE(height * width < HR_IMAGE_SIZE_LIMIT,
-               "the PNG is too large: %jd x %jd pixels, where the limit is %jd", height, width,
-               HR_IMAGE_SIZE_LIMIT);
+    HR_TRY(hr_check_image_size("PNG", 1, height, width));
 
     int channels = options->channels ? options->channels : own_channels(reader);
     convert_alpha(reader, channels % 2 == 0);
