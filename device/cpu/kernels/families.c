@@ -20,11 +20,13 @@
     X(hr_array_strided_slice_ops) \
     X(hr_math_arithmetic_ops) \
     X(hr_math_cast_ops) \
+    X(hr_math_complex_ops) \
     X(hr_math_logic_ops) \
     X(hr_math_reduce_ops) \
     X(hr_math_scan_ops) \
     X(hr_image_colour_ops) \
     X(hr_image_crop_ops) \
+    X(hr_math_special_ops) \
     X(hr_image_decode_ops) \
     X(hr_image_draw_ops) \
     X(hr_image_encode_ops) \

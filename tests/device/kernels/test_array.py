@@ -1,6 +1,5 @@
 """The kernels that move elements, against TensorFlow's."""
 
-import zlib
 from functools import partial
 
 import numpy as np
@@ -8,63 +7,11 @@ import pytest
 import tensorflow as tf
 
 from tests.device import oracle
-from tests.device.oracle import check, random_array
+from tests.device.cases import MOVED, check_op
+from tests.device.oracle import check
 
 ops = tf.raw_ops
-# One of each size, which is all that moving them depends on.
-MOVED = [np.uint8, np.float16, np.int32, np.float64, np.complex128, np.bool_, oracle.STRING]
 CASES = 24
-
-
-class Draw:
-    """Random arguments, of which some are invalid."""
-
-    def __init__(self, seed):
-        self.rng = np.random.default_rng(seed)
-
-    def int(self, low, high):
-        return int(self.rng.integers(low, high, endpoint=True))
-
-    def pick(self, choices):
-        return choices[self.int(0, len(choices) - 1)]
-
-    def rarely(self):
-        return self.rng.random() < 0.12
-
-    def shape(self, least_rank=0, most_rank=4):
-        rank = self.int(least_rank, most_rank)
-        return [0 if self.rng.random() < 0.04 else self.int(1, 5) for _ in range(rank)]
-
-    def array(self, shape, dtype=None):
-        return random_array(self.rng, dtype or self.pick(MOVED), shape)
-
-    def axis(self, rank):
-        if rank == 0 or self.rarely():
-            return self.pick([rank, -rank - 1])
-        return self.int(-rank, rank - 1)
-
-    def integers(self, *lists):
-        dtype = self.pick([np.int32, np.int64])
-        return [np.array(values, dtype) for values in lists]
-
-    def spoil(self, values):
-        """Rarely changes one of them."""
-        values = list(values)
-        if values and self.rarely():
-            values[self.int(0, len(values) - 1)] += self.pick([-7, -1, 1, 7])
-        return values
-
-
-@pytest.fixture
-def draw(request):
-    return Draw(zlib.crc32(request.node.name.encode()))
-
-
-def check_op(op, inputs, **attributes):
-    def call(*args):
-        return op(**dict(zip(inputs, args, strict=True)), **attributes)
-
-    return check(call, *inputs.values())
 
 
 def test_shape_queries(draw):

@@ -5,13 +5,12 @@ import pytest
 import tensorflow as tf
 
 from tests.device import oracle
-from tests.device.oracle import BFLOAT16, COMPLEX, FLOATS, INTEGERS, NUMBERS, REALS, SIGNED, STRING
+from tests.device.cases import EPSILON, apply, each_op, name_of
+from tests.device.oracle import COMPLEX, FLOATS, INTEGERS, NUMBERS, REALS, SIGNED, STRING
 
 ops = tf.raw_ops
 INEXACT = FLOATS + COMPLEX
 WIDE = [np.int32, np.int64, np.float32, np.float64]
-EPSILON = {np.float16: 2**-10, BFLOAT16: 2**-7, np.float32: 2**-23, np.float64: 2**-52}
-EPSILON |= {np.complex64: 2**-23, np.complex128: 2**-52}
 SPECIAL = [np.nan, np.inf, -np.inf, 0.0, 1.0, -1.0, 0.5, -0.5, 1.5, 2.5, -2.5, 6.0, 1000.0]
 
 # For each op, the dtypes that TensorFlow has kernels for.
@@ -36,19 +35,6 @@ EXACT_UNARY = {
 }
 ROUNDED_UNARY = ["Sqrt", "Rsqrt", "Reciprocal", "Exp", "Expm1", "Log", "Log1p"]
 ROUNDED_UNARY += ["Sin", "Cos", "Tan", "Tanh", "Sigmoid"]
-
-
-def name_of(dtype):
-    return np.dtype(dtype).name
-
-
-def apply(name, *args, **attrs):
-    op = getattr(ops, name)
-    return op(**dict(zip(op.__wrapped__.__code__.co_varnames, args, strict=False)), **attrs)
-
-
-def each_op(names):
-    return lambda *args: [apply(name, *args) for name in names]
 
 
 def taking(dtype, table):

@@ -30,8 +30,7 @@ hr_status hr_op_output_walk(hr_op_call *call, size_t output, const hr_tensor *fr
     return hr_tensor_keep(to, from);
 }
 
-/* False if `from` cannot be broadcast to `to`. */
-static bool broadcast_axes(const hr_shape *from, const hr_shape *to, hr_copy_axis *axes) {
+bool hr_broadcast_axes(const hr_shape *from, const hr_shape *to, hr_copy_axis *axes) {
     hr_copy_box_axes(to, to, to, axes);
     int64_t stride = 1;
     for (int back = 1; back <= to->rank; back++) {
@@ -53,7 +52,7 @@ hr_status hr_op_output_broadcast(hr_op_call *call, const hr_tensor *from, const 
         hr_fill(hr_tensor_mutable(to), hr_tensor_data(from), size, to->count);
     } else {
         hr_copy_axis axes[HR_MAX_RANK];
-        HR_REQUIRE(broadcast_axes(&from->shape, shape, axes),
+        HR_REQUIRE(hr_broadcast_axes(&from->shape, shape, axes),
                    "Incompatible shapes: %s cannot be broadcast to %s",
                    hr_shape_text(&from->shape).chars, hr_shape_text(shape).chars);
         hr_copy_strided(hr_tensor_mutable(to), hr_tensor_data(from), size, axes, shape->rank);

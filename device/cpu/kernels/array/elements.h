@@ -20,6 +20,9 @@ void hr_walk_init(hr_walk *walk, const hr_shape *shape);
 HR_MUST_USE hr_status hr_op_output_walk(hr_op_call *call, size_t output, const hr_tensor *from,
                                         hr_walk *walk, const hr_shape *shape);
 
+/* The axes of a copy that broadcasts. False if `from` cannot be broadcast to `to`. */
+bool hr_broadcast_axes(const hr_shape *from, const hr_shape *to, hr_copy_axis *axes);
+
 /* Sets output 0 to a new tensor, never a view, that holds `from` broadcast to `shape`. */
 HR_MUST_USE hr_status hr_op_output_broadcast(hr_op_call *call, const hr_tensor *from,
                                              const hr_shape *shape);

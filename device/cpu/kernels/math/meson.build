@@ -3,12 +3,15 @@ device_sources += files(
   'broadcast.c',
   'cast.c',
   'chain.c',
+  'complex_parts.c',
   'elementwise.c',
   'logic.c',
   'loops/complex.c',
   'loops/loops.c',
+  'numeric.c',
   'reduce.c',
   'scan.c',
+  'special.c',
 )
 
 # GCC turns a choice between floats into a blend only if it need not keep their exception flags.
