@@ -14,6 +14,8 @@ device_sources += files(
 device_sources += files('kernels/families.c')
 subdir('kernels/array')
 subdir('kernels/math')
+subdir('kernels/list')
+subdir('kernels/search')
 subdir('kernels/image')
 subdir('kernels/audio')
 subdir('kernels/random')

@@ -61,6 +61,10 @@ def apply(name, *args, **attrs):
     return op(**dict(zip(op.__wrapped__.__code__.co_varnames, args, strict=False)), **attrs)
 
 
+def with_attrs(name, **attrs):
+    return lambda *args: apply(name, *args, **attrs)
+
+
 def each_op(names):
     return lambda *args: [apply(name, *args) for name in names]
 

@@ -10,14 +10,22 @@
     X(hr_table_file_ops) \
     X(hr_variable_ops) \
     X(hr_array_fill_ops) \
+    X(hr_array_diagonal_ops) \
     X(hr_array_gather_ops) \
     X(hr_array_join_ops) \
     X(hr_array_range_ops) \
     X(hr_array_rearrange_ops) \
     X(hr_array_reshape_ops) \
+    X(hr_array_scatter_ops) \
     X(hr_array_shape_ops) \
+    X(hr_array_shift_ops) \
     X(hr_array_split_ops) \
     X(hr_array_strided_slice_ops) \
+    X(hr_list_read_ops) \
+    X(hr_list_write_ops) \
+    X(hr_search_bounds_ops) \
+    X(hr_search_rank_ops) \
+    X(hr_search_unique_ops) \
     X(hr_math_arithmetic_ops) \
     X(hr_math_cast_ops) \
     X(hr_math_complex_ops) \
@@ -26,6 +34,7 @@
     X(hr_math_scan_ops) \
     X(hr_image_colour_ops) \
     X(hr_image_crop_ops) \
+    X(hr_math_segment_ops) \
     X(hr_math_special_ops) \
     X(hr_image_decode_ops) \
     X(hr_image_draw_ops) \

@@ -1,5 +1,7 @@
 #include "device/cpu/kernels/array/elements.h"
 
+#include "common/base/checked.h"
+
 void hr_walk_init(hr_walk *walk, const hr_shape *shape) {
     walk->first = 0;
     walk->rank = shape->rank;
@@ -98,6 +100,33 @@ hr_status hr_attr_index_dtype(const hr_node *node, const char *name, hr_dtype fa
                               hr_dtype *out) {
     *out = hr_attr_dtype(node, name, fallback);
     return *out == HR_INT32 || *out == HR_INT64 ? HR_OK : hr_unsupported_dtype(name, *out);
+}
+
+hr_status hr_read_paddings(const hr_tensor *paddings, hr_shape *shape, int64_t *corner) {
+    HR_TRY(hr_expect_integers(paddings, "paddings", 2));
+    HR_REQUIRE(hr_shape_equal(&paddings->shape, HR_SHAPE(shape->rank, 2)),
+               "paddings must have shape [%d,2], but has %s", shape->rank,
+               hr_shape_text(&paddings->shape).chars);
+    for (int axis = 0; axis < shape->rank; axis++) {
+        int64_t before = hr_tensor_int_at(paddings, 2 * axis);
+        int64_t after = hr_tensor_int_at(paddings, 2 * axis + 1);
+        HR_REQUIRE(before >= 0 && after >= 0, "Paddings must be non-negative: %jd %jd", before,
+                   after);
+        HR_TRY(hr_checked_add(shape->dims[axis], before, &shape->dims[axis]));
+        HR_TRY(hr_checked_add(shape->dims[axis], after, &shape->dims[axis]));
+        corner[axis] = before;
+    }
+    return HR_OK;
+}
+
+hr_status hr_prepare_bad_indices_policy(hr_op_setup *setup) {
+    hr_string policy = hr_attr_string(setup->node, "bad_indices_policy", "");
+    bool *forgiving = setup->state;
+    *forgiving = hr_string_is(policy, "IGNORE");
+    HR_REQUIRE(*forgiving || policy.size == 0 || hr_string_is(policy, "DEFAULT") ||
+                   hr_string_is(policy, "ERROR"),
+               "bad_indices_policy cannot be '%.*s'", HR_STRING_ARGS(policy));
+    return HR_OK;
 }
 
 hr_status hr_shape_extend(hr_shape *shape, const hr_shape *from, int begin, int end) {

@@ -46,6 +46,12 @@ HR_MUST_USE hr_status hr_get_loose_shape(const hr_tensor *tensor, const char *wh
 HR_MUST_USE hr_status hr_attr_index_dtype(const hr_node *node, const char *name, hr_dtype fallback,
                                           hr_dtype *out);
 
+/* Widens `shape` by a [rank, 2] matrix of margins. `corner` gets those that come before. */
+HR_MUST_USE hr_status hr_read_paddings(const hr_tensor *paddings, hr_shape *shape, int64_t *corner);
+
+/* For a state that is a bool: whether indices that are out of bounds are to be ignored. */
+HR_MUST_USE hr_status hr_prepare_bad_indices_policy(hr_op_setup *setup);
+
 /* hr_tensor_int_at that needs no call for int32 and int64. */
 static inline int64_t hr_index_at(const hr_tensor *indices, int64_t at) {
     if (indices->dtype == HR_INT64)

@@ -1,5 +1,4 @@
 /* Ops whose output is one value, all over or for the most part. */
-#include "common/base/checked.h"
 #include "common/tensor/half.h"
 #include "device/cpu/kernels/array/elements.h"
 
@@ -48,30 +47,13 @@ static hr_status run_ones_like(hr_op_call *call) {
     return hr_op_output_broadcast(call, &one, &input->shape);
 }
 
-static hr_status read_paddings(const hr_tensor *paddings, hr_shape *shape, int64_t *corner) {
-    HR_TRY(hr_expect_integers(paddings, "paddings", 2));
-    HR_REQUIRE(hr_shape_equal(&paddings->shape, HR_SHAPE(shape->rank, 2)),
-               "paddings must have shape [%d,2], but has %s", shape->rank,
-               hr_shape_text(&paddings->shape).chars);
-    for (int axis = 0; axis < shape->rank; axis++) {
-        int64_t before = hr_tensor_int_at(paddings, 2 * axis);
-        int64_t after = hr_tensor_int_at(paddings, 2 * axis + 1);
-        HR_REQUIRE(before >= 0 && after >= 0, "Paddings must be non-negative: %jd %jd", before,
-                   after);
-        HR_TRY(hr_checked_add(shape->dims[axis], before, &shape->dims[axis]));
-        HR_TRY(hr_checked_add(shape->dims[axis], after, &shape->dims[axis]));
-        corner[axis] = before;
-    }
-    return HR_OK;
-}
-
 static hr_status run_pad(hr_op_call *call) {
     const hr_tensor *input = call->inputs[0], zero = {.count = 1, .dtype = input->dtype};
     const hr_tensor *value = call->input_count > 2 ? call->inputs[2] : &zero;
     HR_TRY(hr_tensor_expect(value, "constant_values", input->dtype, 0));
     hr_shape shape = input->shape;
     int64_t corner[HR_MAX_RANK] = {0};
-    HR_TRY(read_paddings(call->inputs[1], &shape, corner));
+    HR_TRY(hr_read_paddings(call->inputs[1], &shape, corner));
     if (hr_shape_equal(&shape, &input->shape))
         return hr_op_reshape(call, &shape);
     HR_TRY(hr_op_allocate(call, 0, input->dtype, &shape));

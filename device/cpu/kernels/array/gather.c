@@ -74,16 +74,6 @@ static hr_status run_gather(hr_op_call *call) {
     return hr_tensor_keep(output, params);
 }
 
-static hr_status prepare_gather_nd(hr_op_setup *setup) {
-    hr_string policy = hr_attr_string(setup->node, "bad_indices_policy", "");
-    bool *forgiving = setup->state;
-    *forgiving = hr_string_is(policy, "IGNORE");
-    HR_REQUIRE(*forgiving || policy.size == 0 || hr_string_is(policy, "DEFAULT") ||
-                   hr_string_is(policy, "ERROR"),
-               "bad_indices_policy cannot be '%.*s'", HR_STRING_ARGS(policy));
-    return HR_OK;
-}
-
 static hr_status run_gather_nd(hr_op_call *call) {
     const hr_tensor *params = call->inputs[0], *indices = call->inputs[1];
     HR_TRY(hr_expect_integers(indices, "indices", HR_UNKNOWN_SIZE));
@@ -174,7 +164,7 @@ const hr_op_def hr_array_gather_ops[] = {
     {.name = "GatherNd",
      .inputs = 2,
      .state_size = sizeof(bool),
-     .prepare = prepare_gather_nd,
+     .prepare = hr_prepare_bad_indices_policy,
      .run = run_gather_nd},
     {.name = "GatherV2",
      .inputs = 3,

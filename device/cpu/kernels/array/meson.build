@@ -1,4 +1,5 @@
 device_sources += files(
+  'diagonal.c',
   'elements.c',
   'fill.c',
   'gather.c',
@@ -7,7 +8,9 @@ device_sources += files(
   'range.c',
   'rearrange.c',
   'reshape.c',
+  'scatter.c',
   'shape.c',
+  'shift.c',
   'split.c',
   'strided_slice.c',
 )

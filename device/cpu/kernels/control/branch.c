@@ -1,6 +1,8 @@
 /* If and Case: input 0 picks the function that gets the other inputs. */
 #include "device/cpu/kernels/control/body.h"
 
+#define MOST_TAKEN 32
+
 typedef HR_VECTOR(hr_executable *) branches;
 
 static hr_status add_branch(hr_op_setup *setup, const hr_function *function) {
@@ -19,10 +21,30 @@ static void release_branches(void *state) {
     free(self->items);
 }
 
+/* A borrowed list would be copied by a branch that writes to it, on each turn of a loop. */
+static bool hands_over_a_variant(const hr_op_call *call) {
+    for (size_t i = 1; i < call->input_count && call->input_count <= MOST_TAKEN; i++)
+        if (call->inputs[i]->dtype == HR_VARIANT && (call->last_uses >> i & 1))
+            return true;
+    return false;
+}
+
+/* Inlined, its large frame would be paid for by every branch. */
+__attribute__((noinline)) static hr_status run_taking(hr_op_call *call,
+                                                      const hr_executable *branch) {
+    hr_tensor arguments[MOST_TAKEN];
+    for (size_t i = 1; i < call->input_count; i++)
+        arguments[i - 1] = hr_take_input(call, i);
+    return hr_execute_taking(branch, call->context, arguments, call->input_count - 1,
+                             call->outputs);
+}
+
 static hr_status run_branch(hr_op_call *call, size_t index) {
     const branches *self = call->state;
     if (call->place)
         call->outputs[0] = hr_tensor_share(call->place);
+    if (hands_over_a_variant(call))
+        return run_taking(call, self->items[index]);
     return hr_execute(self->items[index], call->context, call->inputs + 1, call->input_count - 1,
                       call->outputs);
 }

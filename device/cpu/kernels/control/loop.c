@@ -44,7 +44,7 @@ static hr_status iterate(hr_op_call *call, variables now, variables next) {
     const loop *self = call->state;
     size_t count = call->input_count;
     for (size_t i = 0; i < count; i++) {
-        now.values[i] = hr_tensor_share(call->inputs[i]);
+        now.values[i] = hr_take_input(call, i);
         now.pointers[i] = &now.values[i];
         next.values[i] = (hr_tensor){0};
         next.pointers[i] = &next.values[i];

@@ -38,8 +38,8 @@ static hr_status output_part(hr_op_call *call, size_t part) {
     HR_TRY(allocate_reals(call));
     hr_tensor *output = &call->outputs[0];
     size_t size = hr_dtype_size(output->dtype);
-    hr_copy_strided(hr_tensor_mutable(output), hr_element_at(call->inputs[0], 0) + part * size, size,
-                    &(hr_copy_axis){output->count, 1, 2}, 1);
+    hr_copy_strided(hr_tensor_mutable(output), hr_element_at(call->inputs[0], 0) + part * size,
+                    size, &(hr_copy_axis){output->count, 1, 2}, 1);
     return HR_OK;
 }
 

@@ -11,6 +11,7 @@ device_sources += files(
   'numeric.c',
   'reduce.c',
   'scan.c',
+  'segment.c',
   'special.c',
 )
 

@@ -31,8 +31,7 @@ hr_status hr_tensor_cast(const hr_op_call *call, const hr_tensor *from, hr_dtype
         return HR_OK;
     }
     HR_TRY(hr_op_scratch(call, dtype, &from->shape, out));
-    hr_loops_cast(hr_best_loops(), from->dtype, hr_tensor_data(from), dtype, hr_tensor_mutable(out),
-                  (size_t)from->count);
+    hr_cast_into(from, out);
     return HR_OK;
 }
 

@@ -19,6 +19,12 @@ static inline hr_dtype hr_at_least_float32(hr_dtype dtype) {
 /* The widest dtype of the same kind; for bool, uint64. */
 hr_dtype hr_widest_dtype(hr_dtype dtype);
 
+/* For tensors of numbers or bool that have as many elements. */
+static inline void hr_cast_into(const hr_tensor *from, hr_tensor *to) {
+    hr_loops_cast(hr_best_loops(), from->dtype, hr_tensor_data(from), to->dtype,
+                  hr_tensor_mutable(to), (size_t)from->count);
+}
+
 /* For numbers and bool. Shares the data if it has that dtype already. */
 HR_MUST_USE hr_status hr_tensor_cast(const hr_op_call *call, const hr_tensor *from, hr_dtype dtype,
                                      hr_tensor *out);

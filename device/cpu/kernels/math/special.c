@@ -48,7 +48,9 @@ static double log_gamma(double x) {
 
 /* Reflects, steps up to where the asymptotic series is exact, and sums that. */
 static double digamma(double x) {
-    if (x <= 0)
+    if (x == 0)
+        return -INFINITY;
+    if (x < 0)
         return x == floor(x) ? NAN : digamma(1 - x) - M_PI / tan(M_PI * (x - round(x)));
     double steps = 0;
     while (x < 20)
@@ -212,7 +214,10 @@ static hr_status run_approximate_equal(hr_op_call *call) {
 }
 
 #define FUNCTION(op_name, arity, ...)                                                              \
-    { .name = (op_name), .inputs = (arity), .run = run_function, .data = &(const function){__VA_ARGS__}, }
+    {                                                                                              \
+        .name = (op_name), .inputs = (arity), .run = run_function,                                 \
+        .data = &(const function){__VA_ARGS__},                                                    \
+    }
 
 const hr_op_def hr_math_special_ops[] = {
     FUNCTION("Acos", 1, .unary = acos, .of_complex = cacos),

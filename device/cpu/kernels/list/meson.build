@@ -1,0 +1,1 @@
+device_sources += files('list.c', 'read.c', 'write.c')

@@ -1,0 +1,6 @@
+device_sources += files(
+  'bounds.c',
+  'keys.c',
+  'rank.c',
+  'unique.c',
+)
