@@ -14,6 +14,7 @@ device_sources += files(
 device_sources += files('kernels/families.c')
 subdir('kernels/array')
 subdir('kernels/math')
+subdir('kernels/linear')
 subdir('kernels/list')
 subdir('kernels/search')
 subdir('kernels/image')

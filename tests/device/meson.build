@@ -2,6 +2,7 @@ executable('run_function', 'run_function.c', dependencies: device_dep)
 unit_tests += {'device/kernels/test_mirror': device_dep}
 unit_tests += {'device/kernels/test_parse_simd': device_dep}
 unit_tests += {'device/kernels/test_math_loops': device_dep}
+unit_tests += {'device/kernels/test_linear_loops': device_dep}
 unit_tests += {'device/kernels/test_bilinear': device_dep}
 unit_tests += {'device/kernels/test_jpeg': device_dep}
 if is_x86

@@ -23,6 +23,10 @@
     X(hr_array_strided_slice_ops) \
     X(hr_list_read_ops) \
     X(hr_list_write_ops) \
+    X(hr_linear_convolution_ops) \
+    X(hr_linear_einsum_ops) \
+    X(hr_linear_matmul_ops) \
+    X(hr_linear_pooling_ops) \
     X(hr_search_bounds_ops) \
     X(hr_search_rank_ops) \
     X(hr_search_unique_ops) \

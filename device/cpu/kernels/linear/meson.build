@@ -1,0 +1,10 @@
+device_sources += files(
+  'convolution.c',
+  'einsum.c',
+  'loops.c',
+  'matmul.c',
+  'pooling.c',
+  'product.c',
+  'window.c',
+)
+device_avx2_sources += files('loops_avx2.c')
