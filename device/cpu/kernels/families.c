@@ -10,9 +10,12 @@
     X(hr_table_file_ops) \
     X(hr_variable_ops) \
     X(hr_array_fill_ops) \
+    X(hr_array_block_ops) \
     X(hr_array_diagonal_ops) \
     X(hr_array_gather_ops) \
+    X(hr_array_index_ops) \
     X(hr_array_join_ops) \
+    X(hr_array_partition_ops) \
     X(hr_array_range_ops) \
     X(hr_array_rearrange_ops) \
     X(hr_array_reshape_ops) \
@@ -27,6 +30,7 @@
     X(hr_linear_einsum_ops) \
     X(hr_linear_matmul_ops) \
     X(hr_linear_pooling_ops) \
+    X(hr_linear_solve_ops) \
     X(hr_search_bounds_ops) \
     X(hr_search_rank_ops) \
     X(hr_search_unique_ops) \
@@ -40,6 +44,7 @@
     X(hr_image_crop_ops) \
     X(hr_math_segment_ops) \
     X(hr_math_special_ops) \
+    X(hr_math_vector_ops) \
     X(hr_image_decode_ops) \
     X(hr_image_draw_ops) \
     X(hr_image_encode_ops) \

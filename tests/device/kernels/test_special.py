@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.device.cases import EPSILON, apply, each_op, name_of
-from tests.device.oracle import COMPLEX, INTEGERS, check
+from tests.device.cases import EPSILON, apply, each_op, name_of, with_attrs
+from tests.device.oracle import COMPLEX, INTEGERS, check, check_each
 
 WIDE_FLOATS = [np.float32, np.float64]
 EDGES = [np.nan, np.inf, -np.inf, 0.0, 1.0, -1.0, 0.5, -2.0, 30.0]
@@ -59,3 +59,52 @@ def test_approximate_equal(draw):
 def test_population_count(draw):
     arrays = [draw.array([40], dtype) for dtype in INTEGERS]
     check(lambda *xs: [apply("PopulationCount", x) for x in xs], *arrays)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, *WIDE_FLOATS], ids=name_of)
+def test_softmax(draw, dtype):
+    cases = [[draw.array(shape, dtype)] for shape in ([9, 100], [3], [2, 3, 1], [0, 2], [2, 0], [])]
+    cases += [[np.array([[edge, 1, 2], [edge] * 3], dtype)] for edge in EDGES]
+    tolerance = 8 * EPSILON[dtype]
+    check_each(each_op(["Softmax", "LogSoftmax"]), cases, rtol=tolerance, atol=tolerance)
+
+
+@pytest.mark.parametrize("dtype", [np.int32, *WIDE_FLOATS], ids=name_of)
+def test_cross(draw, dtype):
+    pairs = (
+        ([3], [3]),
+        ([4, 9, 3], [4, 9, 3]),
+        ([0, 3], [0, 3]),
+        ([2], [2]),
+        ([3], [1, 3]),
+        ([], []),
+    )
+    check_each(each_op(["Cross"]), [[draw.array(shape, dtype) for shape in pair] for pair in pairs])
+
+
+@pytest.mark.parametrize("layout", ["NHWC", "NCHW"])
+def test_bias_add(draw, layout):
+    pairs = (
+        ([2, 3, 5, 3], [3]),
+        ([1, 4], [4]),
+        ([0, 2, 2], [2]),
+        ([2, 3, 4], [3]),
+        ([3], [3]),
+        ([2, 2], []),
+    )
+    cases = [[draw.array(shape, np.float32) for shape in pair] for pair in pairs]
+    check_each(with_attrs("BiasAdd", data_format=layout), cases)
+
+
+@pytest.mark.parametrize("dtype", [*WIDE_FLOATS, np.complex64], ids=name_of)
+def test_euclidean_norm(draw, dtype):
+    pairs = (
+        ([4, 30], [1]),
+        ([2, 3, 4], [0, -1]),
+        ([3, 1], [1]),
+        ([3], []),
+        ([0, 2], [0]),
+        ([2], [1]),
+    )
+    cases = [[draw.array(shape, dtype), np.int32(axes)] for shape, axes in pairs]
+    check_each(each_op(["EuclideanNorm"]), cases, rtol=16 * EPSILON[dtype])

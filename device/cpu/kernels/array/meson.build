@@ -1,10 +1,13 @@
 device_sources += files(
+  'blocks.c',
   'diagonal.c',
   'elements.c',
   'fill.c',
   'gather.c',
+  'indices.c',
   'join.c',
   'mirror.c',
+  'partition.c',
   'range.c',
   'rearrange.c',
   'reshape.c',

@@ -5,6 +5,7 @@ device_sources += files(
   'matmul.c',
   'pooling.c',
   'product.c',
+  'solve.c',
   'window.c',
 )
 device_avx2_sources += files('loops_avx2.c')

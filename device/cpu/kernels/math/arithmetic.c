@@ -69,11 +69,42 @@ static hr_status run_clip(hr_op_call *call) {
     return hr_elementwise_run(call);
 }
 
+typedef struct {
+    hr_elementwise elementwise;
+    bool channels_first;
+} bias_state;
+
+static hr_status prepare_bias_add(hr_op_setup *setup) {
+    hr_string format = hr_attr_string(setup->node, "data_format", "NHWC");
+    ((bias_state *)setup->state)->channels_first = hr_string_is(format, "NCHW");
+    return hr_elementwise_prepare(setup);
+}
+
+static hr_status run_bias_add(hr_op_call *call) {
+    const hr_shape *shape = &call->inputs[0]->shape;
+    hr_tensor bias = *call->inputs[1];
+    int axis = ((const bias_state *)call->state)->channels_first ? 1 : shape->rank - 1;
+    HR_REQUIRE(shape->rank >= 2 && bias.shape.rank == 1 && bias.count == shape->dims[axis],
+               "a bias of shape %s does not fit the channels of shape %s",
+               hr_shape_text(&bias.shape).chars, hr_shape_text(shape).chars);
+    while (bias.shape.rank < shape->rank - axis)
+        bias.shape.dims[bias.shape.rank++] = 1;
+    hr_op_call sum = *call;
+    sum.inputs = (const hr_tensor *[]){call->inputs[0], &bias};
+    return hr_elementwise_run(&sum);
+}
+
 const hr_op_def hr_math_arithmetic_ops[] = {
     {HR_ELEMENTWISE("Add", 2, run_add, HR_MATH_ADD, .kinds = HR_NUMBERS),
      .flags = HR_OP_ELEMENTWISE},
     {HR_ELEMENTWISE("AddN", 1, run_add_n, HR_MATH_ADD, .kinds = HR_NUMBERS),
      .flags = HR_OP_VARIADIC},
+    {.name = "BiasAdd",
+     .inputs = 2,
+     .state_size = sizeof(bias_state),
+     .prepare = prepare_bias_add,
+     .run = run_bias_add,
+     .data = &(const hr_math_def){HR_MATH_ADD, .kinds = HR_NUMBERS}},
     {HR_ELEMENTWISE("ClipByValue", 3, run_clip, HR_MATH_CLIP, .kinds = HR_REALS)},
 
     HR_MATH_ROW("AddV2", 2, HR_MATH_ADD, HR_NUMBERS),

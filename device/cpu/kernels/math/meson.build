@@ -13,6 +13,7 @@ device_sources += files(
   'scan.c',
   'segment.c',
   'special.c',
+  'vectors.c',
 )
 
 # GCC turns a choice between floats into a blend only if it need not keep their exception flags.

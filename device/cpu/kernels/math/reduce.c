@@ -4,7 +4,7 @@
 
 #include "common/base/macros.h"
 #include "device/cpu/kernels/math/broadcast.h"
-#include "device/cpu/kernels/math/elementwise.h"
+#include "device/cpu/kernels/math/numeric.h"
 
 /* An axis no longer than this is reduced for many results at once. */
 #define SHORT_AXIS 16
@@ -236,6 +236,30 @@ static hr_status run_reduction(hr_op_call *call) {
     return fill_result(call, axes);
 }
 
+static hr_status run_euclidean_norm(hr_op_call *call) {
+    const hr_tensor *input = call->inputs[0];
+    HR_TRY(hr_expect_among(input, "the input", HR_NUMBERS));
+    bool has_pairs = !hr_dtype_is_among(input->dtype, HR_REALS);
+    HR_SCOPED(hr_tensor) wide = {0};
+    HR_SCOPED(hr_tensor) squares = {0};
+    HR_SCOPED(hr_tensor) norms = {0};
+    HR_TRY(hr_tensor_cast(call, input, has_pairs ? HR_COMPLEX128 : HR_FLOAT64, &wide));
+    HR_TRY(hr_op_scratch(call, HR_FLOAT64, &input->shape, &squares));
+    const double *x = hr_tensor_data(&wide);
+    double *values = hr_tensor_mutable(&squares);
+    for (int64_t i = 0; i < squares.count; i++, x += 1 + has_pairs)
+        values[i] = x[0] * x[0] + (has_pairs ? x[1] * x[1] : 0);
+    hr_op_call sum = *call;
+    sum.inputs = (const hr_tensor *[]){&squares, call->inputs[1]};
+    sum.outputs = &norms;
+    sum.place = NULL;
+    HR_TRY(run_reduction(&sum));
+    values = hr_tensor_mutable(&norms);
+    for (int64_t i = 0; i < norms.count; i++)
+        values[i] = sqrt(values[i]);
+    return hr_tensor_cast(call, &norms, input->dtype, &call->outputs[0]);
+}
+
 static hr_status prepare_reduction(hr_op_setup *setup) {
     reduction_state *state = setup->state;
     state->loops = hr_loops_for(hr_simd_detect());
@@ -258,5 +282,11 @@ const hr_op_def hr_math_reduce_ops[] = {
     REDUCTION("Prod", .op = HR_MATH_MUL, .kinds = HR_NUMBERS),
     REDUCTION("Min", .op = HR_MATH_MINIMUM, .kinds = HR_REALS),
     REDUCTION("Max", .op = HR_MATH_MAXIMUM, .kinds = HR_REALS),
+    {.name = "EuclideanNorm",
+     .inputs = 2,
+     .state_size = sizeof(reduction_state),
+     .prepare = prepare_reduction,
+     .run = run_euclidean_norm,
+     .data = &(const reduction_def){.op = HR_MATH_ADD, .kinds = HR_FLOATS}},
     {0},
 };
