@@ -51,6 +51,7 @@
     X(hr_image_patch_ops) \
     X(hr_image_resize_ops) \
     X(hr_image_scale_ops) \
+    X(hr_image_suppress_ops) \
     X(hr_image_warp_ops) \
     X(hr_audio_mfcc_ops) \
     X(hr_audio_spectrogram_ops) \

@@ -19,6 +19,7 @@ device_sources += files(
   'resample.c',
   'resize.c',
   'scale.c',
+  'suppress.c',
   'warp.c',
   'webp.c',
 )
