@@ -1,7 +1,9 @@
 common_sources = files(
   'base/alloc.c',
+  'base/excerpt.c',
   'base/map.c',
   'base/string.c',
+  'base/utf8.c',
   'config/command_line.c',
   'config/config.c',
   'config/help.c',

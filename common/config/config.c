@@ -1,6 +1,7 @@
 #include "common/config/config.h"
 
 #include "common/base/cleanup.h"
+#include "common/base/excerpt.h"
 #include "common/config/value.h"
 #include "common/rpc/address.h"
 #include "common/wire/field.h"
@@ -16,8 +17,8 @@ static bool has_control_characters(hr_string bytes) {
 }
 
 static bool is_utf16(hr_string bytes) {
-    return bytes.size >= 2 &&
-           (memcmp(bytes.data, "\xff\xfe", 2) == 0 || memcmp(bytes.data, "\xfe\xff", 2) == 0);
+    const char *encoding = hr_marked_encoding(bytes);
+    return encoding && hr_streq(encoding, "UTF-16");
 }
 
 /* Looks cannot tell the formats apart: a serialised config can be all printable, and text with a

@@ -4,6 +4,7 @@
 #include <snappy-c.h>
 
 #include "common/base/macros.h"
+#include "common/records/reader.h"
 
 /* At best, 3 bytes stand for 64. A block that claims more is not worth memory. */
 #define MOST_EXPANSION 22
@@ -33,6 +34,10 @@ static hr_status expand_next(hr_snappy_blocks *blocks) {
     if (snappy_uncompressed_length(packed->data, packed_size, &size) != SNAPPY_OK ||
         size > MOST_EXPANSION * packed_size)
         return damaged(blocks, "corrupted");
+    if (size > HR_MAX_UNVERIFIED_RECORD)
+        return hr_error(HR_RESOURCE_EXHAUSTED,
+                        "%s: the SNAPPY block at offset %jd expands past the limit of %zu bytes",
+                        hr_file_path(blocks->file), blocks->offset, HR_MAX_UNVERIFIED_RECORD);
     HR_TRY(hr_block_new(blocks->memory, size, &expanded));
     if (snappy_uncompress(packed->data, packed_size, expanded->data, &size) != SNAPPY_OK)
         return damaged(blocks, "corrupted");

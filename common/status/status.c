@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/utf8.h"
+
 struct hr_failure {
     hr_code code;
     const char *message; /* follows the struct, in the same allocation */
@@ -18,18 +20,41 @@ hr_status hr_out_of_memory(void) {
     return &out_of_memory;
 }
 
+/* Messages quote users' bytes, but a client that cannot decode one raises another error in its
+ * place. So what is not UTF-8 is escaped. Returns the size, and writes only if there is an `out`.
+ */
+static size_t write_as_utf8(const char *text, char *out) {
+    size_t written = 0;
+    for (const char *end = text + strlen(text); text != end;) {
+        int32_t code;
+        size_t size = hr_utf8_peek_exact(text, end, &code);
+        hr_string piece = {text, size};
+        char escape[sizeof "\\xff"];
+        if (size == 0 || hr_is_surrogate(code)) {
+            snprintf(escape, sizeof escape, "\\x%02x", (unsigned char)*text);
+            piece = hr_string_of(escape);
+            size = 1;
+        }
+        if (out)
+            memcpy(out + written, piece.data, piece.size);
+        written += piece.size;
+        text += size;
+    }
+    return written;
+}
+
 /* The formatted text, then ": <cause>" if there is a cause. */
 __attribute__((format(printf, 3, 0))) static hr_status compose(hr_code code, const char *cause,
                                                                const char *format, va_list args) {
     char *text;
-    int length = vasprintf(&text, format, args);
-    if (length < 0)
+    if (vasprintf(&text, format, args) < 0)
         return &out_of_memory;
-    size_t size = (size_t)length + (cause ? strlen(cause) + 2 : 0) + 1;
-    struct hr_failure *failure = malloc(sizeof *failure + size);
+    size_t length = write_as_utf8(text, NULL), rest = (cause ? strlen(cause) + 2 : 0) + 1;
+    struct hr_failure *failure = malloc(sizeof *failure + length + rest);
     if (failure) {
         char *message = (char *)(failure + 1);
-        snprintf(message, size, "%s%s%s", text, cause ? ": " : "", cause ? cause : "");
+        write_as_utf8(text, message);
+        snprintf(message + length, rest, "%s%s", cause ? ": " : "", cause ? cause : "");
         *failure = (struct hr_failure){code, message};
     }
     free(text);

@@ -249,6 +249,15 @@ START_TEST(a_false_length_takes_no_memory) {
 }
 END_TEST
 
+START_TEST(a_snappy_block_past_the_limit_is_not_expanded) {
+    static const char start[] = "\x03\0\0\0\x81\x80\x80\x80\x04"; /* 48 MiB for 1 GiB and a byte */
+    scratch_write(PATH, start, sizeof start - 1);
+    ck_assert_int_eq(truncate(PATH, 4 + 48 * HR_MIB), 0);
+    ASSERT_FAILS(read_all(options_for(HR_TFRECORD, "SNAPPY")), HR_RESOURCE_EXHAUSTED,
+                 PATH ": the SNAPPY block at offset 0 expands past the limit");
+}
+END_TEST
+
 START_TEST(starts_at_an_offset) {
     store(compressions[_i], BYTES(sample));
     hr_record_options options = options_for(HR_TFRECORD, compressions[_i]);
@@ -399,6 +408,7 @@ void hr_add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_cut_tfrecord_is_data_loss, 0, all);
     tcase_add_test(tests, every_flipped_bit_is_found);
     tcase_add_test(tests, a_false_length_takes_no_memory);
+    tcase_add_test(tests, a_snappy_block_past_the_limit_is_not_expanded);
     tcase_add_loop_test(tests, starts_at_an_offset, 0, all);
     tcase_add_test(tests, a_file_that_shrinks_is_data_loss);
     tcase_add_test(tests, unknown_compression_is_ignored_for_tfrecords_only);

@@ -44,7 +44,15 @@ START_TEST(running_out_of_memory_can_be_reported_again_and_again) {
 }
 END_TEST
 
+START_TEST(a_message_is_always_utf8) {
+    hr_status status = hr_error(HR_NOT_FOUND, "%s", "é\xe9 \xed\xa0\x80 \xc0\x80 😀\xe2\x82");
+    ASSERT_FAILS(hr_annotate(status, "%.1s", "é"), HR_NOT_FOUND,
+                 "\\xc3: é\\xe9 \\xed\\xa0\\x80 \\xc0\\x80 😀\\xe2\\x82");
+}
+END_TEST
+
 void hr_add_tests(TCase *tests) {
+    tcase_add_test(tests, a_message_is_always_utf8);
     tcase_add_test(tests, layers_add_what_they_know);
     tcase_add_test(tests, success_has_a_code_and_no_message);
     tcase_add_test(tests, system_errors_get_tensorflows_codes);

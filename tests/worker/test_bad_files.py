@@ -6,7 +6,7 @@ import os
 import pytest
 import tensorflow as tf
 
-from tests.support.client import distribute, numbers
+from tests.support.client import distribute, numbers, raises
 from tests.support.daemons import Cluster
 
 MIB = 1 << 20
@@ -57,6 +57,41 @@ def test_a_bad_csv_record_is_located(cluster, tmp_path):
     message = r"CSVDataset\w*: .*/table: the record at offset 4: field 1"
     with pytest.raises(tf.errors.InvalidArgumentError, match=message):
         list(distribute(dataset, cluster.target))
+
+
+@pytest.mark.parametrize(
+    ("contents", "header", "fragment"),
+    [
+        (b"a;1\n", False, "Expect 2 fields but have 1 in record 'a;1'"),
+        (b"a,1\n\n", False, "offset 4: Expect 2 fields but have 1 in record ''"),
+        (b'"a""b",1,5\r\n', False, """have more in record '"a""b",1,5'"""),
+        ("a,1°".encode("latin-1"), False, r"'1\xb0' is not a valid int32"),
+        ("a,1".encode("utf-16-le"), False, r"'\x001\x00' is not a valid int32"),
+        ('"a",n'.encode("utf-8-sig"), True, "(with a UTF-8 byte-order mark)"),
+        ("a\tn".encode("utf-16"), False, "(with a UTF-16 byte-order mark)"),
+    ],
+)
+def test_a_table_in_another_form_shows_the_cause(cluster, tmp_path, contents, header, fragment):
+    (tmp_path / "table").write_bytes(contents)
+    dataset = tf.data.experimental.CsvDataset(str(tmp_path / "table"), ["", 0], header=header)
+    with raises(tf.errors.InvalidArgumentError, fragment):
+        list(distribute(dataset, cluster.target))
+
+
+def test_a_name_that_is_not_utf8_reaches_the_client(cluster, tmp_path):
+    dataset = tf.data.TextLineDataset(bytes(tmp_path) + b"/caf\xe9")
+    with raises(tf.errors.NotFoundError, r"/caf\xe9"):
+        list(distribute(dataset, cluster.target))
+
+
+def test_a_marked_vocabulary_is_read_as_it_is_with_a_warning(cluster, tmp_path):
+    path = tmp_path / "words"
+    path.write_bytes("one\ntwo\n".encode("utf-8-sig"))
+    words = tf.lookup.TextFileInitializer(str(path), tf.string, -2, tf.int64, -1)
+    table = tf.lookup.StaticHashTable(words, -1)
+    dataset = tf.data.Dataset.from_tensors(["one", "two"]).map(table.lookup)
+    assert numbers(distribute(dataset, cluster.target)) == numbers(dataset) == [-1, 1]
+    cluster.workers[0].wait_for_log("(with a UTF-8 byte-order mark)")
 
 
 @pytest.mark.parametrize("packing", ["", "GZIP"])

@@ -1,5 +1,6 @@
 /* The records of CSV files, as one scalar for each chosen column. A quoted field may span lines, so
  * this reads bytes and not lines. A bad record fails by itself; a bad file gives up its rest. */
+#include "common/base/excerpt.h"
 #include "common/records/long_line.h"
 #include "device/cpu/kernels/parse/csv_split.h"
 #include "device/cpu/kernels/parse/number.h"
@@ -35,6 +36,7 @@ typedef struct {
     hr_stream stream;
     /* The last record: */
     int64_t offset;
+    hr_string text; /* until its fields are converted */
     HR_VECTOR(hr_csv_field) fields;
     const char *flaw; /* or NULL */
 } csv_iterator;
@@ -91,6 +93,7 @@ static hr_status take_record(csv_iterator *iterator, bool *taken) {
         if (at == stream->end || *at != dialect.delimiter)
             break;
     }
+    iterator->text = (hr_string){stream->next, (size_t)(at - stream->next)};
     bool is_open = at == stream->end || (*at == '\r' && at + 1 == stream->end);
     *taken = !is_open || stream->is_at_end;
     if (*taken)
@@ -113,6 +116,11 @@ static hr_status read_record(csv_iterator *iterator, bool *found) {
     }
 }
 
+static hr_status check_quotes(const csv_iterator *iterator) {
+    HR_REQUIRE(!iterator->flaw, "%s: %s", iterator->flaw, hr_excerpt_of(iterator->text).chars);
+    return HR_OK;
+}
+
 static hr_status open_next_file(csv_iterator *iterator) {
     const csv_dataset *dataset = dataset_of(iterator);
     const hr_string *paths = hr_tensor_data(&dataset->arguments[PATHS]);
@@ -125,7 +133,8 @@ static hr_status open_next_file(csv_iterator *iterator) {
         return HR_OK;
     bool found;
     HR_TRY(read_record(iterator, &found));
-    HR_REQUIRE(found && !iterator->flaw, "Can't read header of file %.*s", HR_STRING_ARGS(path));
+    HR_REQUIRE(found, "Can't read header of file %.*s: it is empty", HR_STRING_ARGS(path));
+    HR_TRY_CTX(check_quotes(iterator), "Can't read header of file %.*s", HR_STRING_ARGS(path));
     return HR_OK;
 }
 
@@ -157,23 +166,42 @@ static bool lists(const hr_tensor *columns, int64_t *passed, size_t column) {
     return found;
 }
 
+static size_t count_below(const hr_tensor *columns, size_t limit) {
+    int64_t count = columns->count;
+    while (count > 0 && (size_t)hr_tensor_int_at(columns, count - 1) >= limit)
+        count--;
+    return (size_t)count;
+}
+
+static hr_status check_field_count(const csv_iterator *iterator) {
+    const csv_dataset *dataset = dataset_of(iterator);
+    const hr_tensor *selected = &dataset->arguments[SELECTED];
+    size_t present = iterator->fields.count, arity = dataset->base.arity;
+    size_t count = selected->count > 0 ? count_below(selected, present)
+                                       : present - count_below(&dataset->excluded, present);
+    HR_REQUIRE(count <= arity, "Expect %zu fields but have more in record %s", arity,
+               hr_excerpt_of(iterator->text).chars);
+    HR_REQUIRE(count == arity, "Expect %zu fields but have %zu in record %s", arity, count,
+               hr_excerpt_of(iterator->text).chars);
+    return HR_OK;
+}
+
 static hr_status convert_record(const csv_iterator *iterator, hr_tensor *out) {
     const csv_dataset *dataset = dataset_of(iterator);
     const hr_tensor *selected = &dataset->arguments[SELECTED];
-    HR_REQUIRE(!iterator->flaw, "%s", iterator->flaw);
-    size_t count = 0, arity = dataset->base.arity;
+    HR_TRY(check_quotes(iterator));
+    HR_TRY(check_field_count(iterator));
+    size_t count = 0;
     int64_t selections = 0, exclusions = 0;
     for (size_t i = 0; i < iterator->fields.count; i++) {
         if (selected->count > 0 ? !lists(selected, &selections, i)
                                 : lists(&dataset->excluded, &exclusions, i))
             continue;
-        HR_REQUIRE(count < arity, "Expect %zu fields but have more in record", arity);
         HR_TRY_CTX(convert(iterator, iterator->fields.items[i],
                            &dataset->arguments[FIRST_DEFAULT + count], &out[count]),
                    "field %zu", i);
         count++;
     }
-    HR_REQUIRE(count == arity, "Expect %zu fields but have %zu in record", arity, count);
     return HR_OK;
 }
 

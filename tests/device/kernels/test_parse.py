@@ -79,8 +79,10 @@ def test_csv_that_is_too_wide_for_a_group():
         ("12345678,x", "record 1: field 1: 'x' is not a valid int32"),
         ("12345678,2147483648", "record 1: field 1"),
         ("12345678,", "record 1: field 1: it is required"),
-        ('12345678,"1', "record 1: field 1: the closing quote"),
-        ("12345678,2,3", "record 1 has 3 fields instead of 2"),
+        ('12345678,"1', "record 1: field 1 of '12345678,\"1': the closing quote"),
+        ("12345678,2,3", "record 1 has 3 fields instead of 2: '12345678,2,3'"),
+        ("12345678,1\xa0000", r"field 1: '1\xc2\xa0000' is not a valid int32"),
+        ("12345678," + "9" * 99, f"field 1: '{'9' * 60}'... is not"),
         ("12345678", "record 1 has 1 fields"),
     ],
 )

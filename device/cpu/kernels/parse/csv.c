@@ -1,5 +1,6 @@
 /* DecodeCSV. Plain lines are split a group at a time and then converted a column at a time, so that
  * each loop has one dtype and writes whole cache lines. Other lines are read field by field. */
+#include "common/base/excerpt.h"
 #include "common/base/macros.h"
 #include "common/base/unaligned.h"
 #include "device/cpu/kernels/parse/csv_split.h"
@@ -115,16 +116,16 @@ static hr_status decode_line(hr_op_call *call, int64_t row, hr_string line) {
     for (size_t output = 0; !csv->selected || count < csv->width; count++) {
         hr_csv_field field;
         bool end;
-        HR_TRY_CTX(hr_csv_next_field(csv->dialect, &cursor, &field, &end), "record %jd: field %zu",
-                   row, count);
+        HR_TRY_CTX(hr_csv_next_field(csv->dialect, &cursor, &field, &end),
+                   "record %jd: field %zu of %s", row, count, hr_excerpt_of(line).chars);
         if (end)
             break;
         if (count < csv->width && count == field_of(csv, output))
             HR_TRY_CTX(store_field(call, output++, row, &field), "record %jd: field %zu", row,
                        count);
     }
-    HR_REQUIRE(count == csv->width, "record %jd has %zu fields instead of %zu", row, count,
-               csv->width);
+    HR_REQUIRE(count == csv->width, "record %jd has %zu fields instead of %zu: %s", row, count,
+               csv->width, hr_excerpt_of(line).chars);
     return HR_OK;
 }
 

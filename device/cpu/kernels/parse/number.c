@@ -3,6 +3,7 @@
 #include <locale.h>
 
 #include "common/base/alloc.h"
+#include "common/base/excerpt.h"
 #include "device/cpu/kernels/strings/ascii.h"
 
 enum {
@@ -15,7 +16,7 @@ typedef struct {
 } scanner;
 
 HR_FAILURE static hr_status malformed(hr_string text, hr_dtype dtype) {
-    return hr_error(HR_INVALID_ARGUMENT, "'%.*s' is not a valid %s", HR_STRING_ARGS(text),
+    return hr_error(HR_INVALID_ARGUMENT, "%s is not a valid %s", hr_excerpt_of(text).chars,
                     hr_dtype_name(dtype));
 }
 

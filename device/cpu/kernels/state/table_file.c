@@ -1,4 +1,6 @@
 /* Fills a static table from the lines of a file. */
+#include "common/base/excerpt.h"
+#include "common/log/log.h"
 #include "common/records/reader.h"
 #include "device/cpu/kernels/parse/number.h"
 #include "device/cpu/kernels/state/table.h"
@@ -68,7 +70,7 @@ static hr_status find_field(hr_string line, char delimiter, int64_t column, hr_s
     const char *begin = line.data, *end = line.data + line.size;
     for (int64_t skipped = 0; skipped < column; skipped++) {
         begin = memchr(begin, delimiter, (size_t)(end - begin));
-        HR_REQUIRE(begin, "there is no column %jd", column);
+        HR_REQUIRE(begin, "there is no column %jd in %s", column, hr_excerpt_of(line).chars);
         begin++;
     }
     const char *next = column >= 0 ? memchr(begin, delimiter, (size_t)(end - begin)) : NULL;
@@ -115,6 +117,10 @@ static hr_status fill_table(const hr_op_call *call, hr_string path, hr_table *ta
                "vocab_size is %jd, but there are %zu lines", format->line_count, file.lines.count);
     if (file.lines.count == 0)
         return hr_error(HR_OUT_OF_RANGE, "there are no lines");
+    /* Nothing else would show that the first word can never be found. */
+    if (hr_marked_encoding(file.lines.items[0]))
+        hr_log(HR_LOG_WARNING, "the vocabulary %.*s begins with %s; save it as UTF-8 without one",
+               HR_STRING_ARGS(path), hr_excerpt_of(file.lines.items[0]).chars);
     HR_SCOPED(hr_tensor) keys = {0};
     HR_SCOPED(hr_tensor) values = {0};
     HR_TRY(read_column(call, &file, format->key_column, table->type.key_dtype, &keys));

@@ -2,9 +2,9 @@
 #include <unicode/ucasemap.h>
 #include <unicode/utf8.h>
 
+#include "common/base/utf8.h"
 #include "device/cpu/kernels/strings/buffer.h"
 #include "device/cpu/kernels/strings/output.h"
-#include "device/cpu/kernels/strings/utf8.h"
 
 /* A letter's other case, like U+FFFD in place of a stray byte, is at most this much longer. */
 #define MOST_GROWTH 3

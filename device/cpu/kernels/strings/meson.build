@@ -15,6 +15,5 @@ device_sources += files(
   'split.c',
   'substring.c',
   'unicode.c',
-  'utf8.c',
 )
 device_needs += [dependency('icu-uc'), dependency('libpcre2-8')]

@@ -1,9 +1,9 @@
 /* Lengths and parts of strings. Parts are views. */
 #include "common/base/macros.h"
+#include "common/base/utf8.h"
 #include "device/cpu/kernels/math/broadcast.h"
 #include "device/cpu/kernels/strings/ascii.h"
 #include "device/cpu/kernels/strings/output.h"
-#include "device/cpu/kernels/strings/utf8.h"
 
 typedef struct {
     bool utf8; /* whether to count characters rather than bytes */

@@ -3,10 +3,10 @@
 #include <unicode/ucnv.h>
 #include <unicode/uscript.h>
 
+#include "common/base/utf8.h"
 #include "device/cpu/kernels/ragged/splits.h"
 #include "device/cpu/kernels/strings/buffer.h"
 #include "device/cpu/kernels/strings/output.h"
-#include "device/cpu/kernels/strings/utf8.h"
 
 HR_DEFINE_AUTO(UConverter, ucnv_close)
 

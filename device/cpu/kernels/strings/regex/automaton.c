@@ -1,7 +1,7 @@
 #include "device/cpu/kernels/strings/regex/automaton.h"
 
 #include "common/base/macros.h"
-#include "device/cpu/kernels/strings/utf8.h"
+#include "common/base/utf8.h"
 #include "device/op.h"
 
 enum {

@@ -5,7 +5,7 @@
 
 #include "common/base/cleanup.h"
 #include "common/base/macros.h"
-#include "device/cpu/kernels/strings/utf8.h"
+#include "common/base/utf8.h"
 
 HR_DEFINE_AUTO(USet, uset_close)
 

@@ -4,7 +4,7 @@
 #include <pcre2.h>
 
 #include "common/base/macros.h"
-#include "device/cpu/kernels/strings/utf8.h"
+#include "common/base/utf8.h"
 
 /* PCRE2 counts its steps afresh at each starting offset, so the text needs a limit too. */
 #define LONGEST_TEXT (16 * HR_KIB)

@@ -1,8 +1,8 @@
 /* Matching and replacing by regular expression. */
+#include "common/base/utf8.h"
 #include "device/cpu/kernels/strings/buffer.h"
 #include "device/cpu/kernels/strings/output.h"
 #include "device/cpu/kernels/strings/regex/regex.h"
-#include "device/cpu/kernels/strings/utf8.h"
 
 enum {
     INPUT_TEXTS,

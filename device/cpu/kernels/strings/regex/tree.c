@@ -3,8 +3,8 @@
 #include <unicode/uchar.h>
 
 #include "common/base/macros.h"
+#include "common/base/utf8.h"
 #include "device/cpu/kernels/strings/regex/characters.h"
-#include "device/cpu/kernels/strings/utf8.h"
 
 enum {
     MAX_COPIES = 1000, /* RE2's limit */

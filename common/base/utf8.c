@@ -1,4 +1,4 @@
-#include "device/cpu/kernels/strings/utf8.h"
+#include "common/base/utf8.h"
 
 #include "common/base/unaligned.h"
 
