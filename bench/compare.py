@@ -22,7 +22,7 @@ import tensorflow as tf
 
 import files
 import servers
-from workloads import WORKLOADS, Workload
+from workloads import WORKLOADS, Folder, Workload
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def drain(elements: Iterator[object], seconds: float, chunk: int) -> int:
     return count
 
 
-def measure(workload: Workload, data: Path, setup: Setup, seconds: float) -> Run:
+def measure(workload: Workload, data: Folder, setup: Setup, seconds: float) -> Run:
     with servers.running(setup.build) as service:
         remote = tf.data.experimental.service.distribute(
             "parallel_epochs", service.target, compression=setup.compression

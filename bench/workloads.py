@@ -1,8 +1,8 @@
 """The benchmark's six input pipelines. `calls` is AUTOTUNE, as the guides advise, or None."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Protocol
 
 import tensorflow as tf
 
@@ -11,19 +11,25 @@ DENSE, SPARSE = 13, 26
 Reader = Callable[[tf.Tensor], tf.data.Dataset]
 
 
+class Folder(Protocol):
+    """A Path, or what stands for one in a bucket."""
+
+    def glob(self, pattern: str) -> Iterable[object]: ...
+
+
 @dataclass(frozen=True)
 class Workload:
-    build: Callable[[Path, int | None], tf.data.Dataset]
+    build: Callable[[Folder, int | None], tf.data.Dataset]
     examples_per_element: int
 
 
-def _read(folder: Path, pattern: str, reader: Reader, calls: int | None) -> tf.data.Dataset:
+def _read(folder: Folder, pattern: str, reader: Reader, calls: int | None) -> tf.data.Dataset:
     files = sorted(str(path) for path in folder.glob(pattern))
     shards = tf.data.Dataset.from_tensor_slices(files).repeat()
     return shards.interleave(reader, cycle_length=4, num_parallel_calls=calls)
 
 
-def imagenet(folder: Path, calls: int | None) -> tf.data.Dataset:
+def imagenet(folder: Folder, calls: int | None) -> tf.data.Dataset:
     """ResNet training: random crop, flip, resize to 224, normalise."""
     spec = {
         "jpeg": tf.io.FixedLenFeature([], tf.string),
@@ -49,7 +55,7 @@ def imagenet(folder: Path, calls: int | None) -> tf.data.Dataset:
     return records.map(prepare, num_parallel_calls=calls).batch(32, drop_remainder=True)
 
 
-def clicks(folder: Path, calls: int | None) -> tf.data.Dataset:
+def clicks(folder: Folder, calls: int | None) -> tf.data.Dataset:
     """Recommendation: 40 scalar features in tf.Example records, parsed by the batch."""
     spec = {"label": tf.io.FixedLenFeature([], tf.int64)}
     spec |= {f"dense_{i}": tf.io.FixedLenFeature([], tf.float32) for i in range(DENSE)}
@@ -67,7 +73,7 @@ def clicks(folder: Path, calls: int | None) -> tf.data.Dataset:
     return batches.map(prepare, num_parallel_calls=calls)
 
 
-def clicks_tsv(folder: Path, calls: int | None) -> tf.data.Dataset:
+def clicks_tsv(folder: Folder, calls: int | None) -> tf.data.Dataset:
     """The same rows as tab-separated text, with hashed categories."""
     defaults = [[0]] + [[0.0]] * DENSE + [[""]] * SPARSE
 
@@ -83,7 +89,7 @@ def clicks_tsv(folder: Path, calls: int | None) -> tf.data.Dataset:
     return batches.map(prepare, num_parallel_calls=calls)
 
 
-def tokens(folder: Path, calls: int | None) -> tf.data.Dataset:
+def tokens(folder: Folder, calls: int | None) -> tf.data.Dataset:
     """Language model: token lists of varying length, filtered, shifted and padded."""
     spec = {"ids": tf.io.FixedLenSequenceFeature([], tf.int64, allow_missing=True)}
 
@@ -98,12 +104,12 @@ def tokens(folder: Path, calls: int | None) -> tf.data.Dataset:
     return rows.padded_batch(128, {"inputs": [512], "targets": [512]}, drop_remainder=True)
 
 
-def tiny(folder: Path, calls: int | None) -> tf.data.Dataset:
+def tiny(folder: Folder, calls: int | None) -> tf.data.Dataset:
     """One scalar for each request: the cost of the protocol itself."""
     return tf.data.Dataset.range(1 << 40).map(lambda x: x * 2)
 
 
-def bulk(folder: Path, calls: int | None) -> tf.data.Dataset:
+def bulk(folder: Folder, calls: int | None) -> tf.data.Dataset:
     """Stored float features in 8 MiB batches: the cost of moving bytes."""
     records = _read(
         folder, "raw-*", lambda name: tf.data.FixedLengthRecordDataset(name, 1 << 17), calls

@@ -7,6 +7,7 @@ subdir('api')
 subdir('common')
 subdir('device')
 subdir('dispatcher')
+subdir('storage')
 subdir('worker')
 
 foreach path, needs : unit_tests

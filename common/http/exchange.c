@@ -175,7 +175,8 @@ static hr_status set_trust(hr_exchange *self, const hr_http_request *request) {
         if (files[i] && *files[i])
             SET(CAINFO, files[i]);
     /* Only without a folder does libcurl keep the parsed file from one connection to the next. */
-    SET(CAPATH, getenv("SSL_CERT_DIR"));
+    const char *folder = getenv("SSL_CERT_DIR");
+    SET(CAPATH, folder && *folder ? folder : NULL);
     SET(SSL_VERIFYPEER, request->trusts_anyone ? 0L : 1L);
     SET(SSL_VERIFYHOST, request->trusts_anyone ? 0L : 2L);
     return HR_OK;

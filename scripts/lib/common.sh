@@ -71,6 +71,21 @@ need_python() {
     fi
 }
 
+# need_conda NAME VERSION: puts a program that Debian lacks into .cache/NAME, from conda-forge.
+need_conda() {
+    local folder=$ROOT/.cache/$1
+    compgen -G "$folder/conda-meta/$1-$2-*.json" >/dev/null && return
+    say "Installing $1 $2 into .cache/$1"
+    rm -rf "$folder"
+    if command -v micromamba >/dev/null; then
+        micromamba create --yes --quiet --prefix "$folder" --override-channels \
+            --channel conda-forge "$1==$2"
+    else
+        need_python conda
+        "$VENV_PYTHON" "$ROOT/scripts/lib/conda_install.py" "$folder" "$1==$2"
+    fi
+}
+
 # build_in FOLDER MESON_OPTION...
 build_in() {
     local folder=$ROOT/$1 step=(setup "$ROOT/$1" "$ROOT") log

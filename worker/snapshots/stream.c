@@ -1,5 +1,8 @@
 #include "worker/snapshots/stream.h"
 
+#include <inttypes.h>
+
+#include "common/random/philox.h"
 #include "common/snapshot/elements.h"
 #include "common/system/clock.h"
 #include "common/wire/message.h"
@@ -12,7 +15,8 @@
  * bucket, which cannot rename a folder in one step, it is an empty file and the chunks stay. */
 #define SEAL_NAME "headrace_v1"
 #define SEALED_CHUNKS HR_STREAM_CHECKPOINTS "/" SEAL_NAME
-#define DRAFT HR_STREAM_UNCOMMITTED "/chunk.tmp"
+/* A request to a bucket that was given up on may still arrive, so no two drafts share a name. */
+#define DRAFT HR_STREAM_UNCOMMITTED "/chunk.%016" PRIx64 ".tmp"
 
 typedef struct {
     const hr_worker_context *worker;
@@ -21,6 +25,7 @@ typedef struct {
     hr_snapshot_folder folder;
     int64_t index;
     hr_element_writer draft;
+    uint64_t draft_id;
     int64_t chunk_count;
 } stream;
 
@@ -77,7 +82,7 @@ static hr_status discard_uncommitted(stream *self) {
 
 static hr_status end_chunk(stream *self) {
     HR_TRY(hr_record_writer_finish(self->draft.records));
-    HR_TRY(hr_fs_rename(self->folder.fs, PATH(self, DRAFT),
+    HR_TRY(hr_fs_rename(self->folder.fs, PATH(self, DRAFT, self->draft_id++),
                         PATH(self, HR_STREAM_UNCOMMITTED "/" HR_CHUNK_NAME, self->index,
                              self->chunk_count++, self->draft.count)));
     hr_element_writer_clear(&self->draft);
@@ -88,7 +93,7 @@ static hr_status write_element(stream *self, const hr_element *element, size_t a
     const Tf__DistributedSnapshotMetadata *metadata = self->task->metadata;
     if (!self->draft.records)
         HR_TRY(hr_element_writer_open(&self->draft, self->folder.fs, self->folder.memory,
-                                      PATH(self, DRAFT),
+                                      PATH(self, DRAFT, self->draft_id),
                                       hr_string_of(metadata ? metadata->compression : "")));
     HR_TRY(hr_element_writer_write(&self->draft, element->tensors, arity));
     bool is_full = self->draft.bytes >= self->worker->config->snapshot_max_chunk_size_bytes;
@@ -129,6 +134,7 @@ static hr_status plan(stream *self) {
 static hr_status write_chunks(stream *self) {
     HR_TRY(plan(self));
     HR_TRY(on_disk(self, discard_uncommitted));
+    self->draft_id = hr_entropy();
     HR_AUTO(hr_stream_splits) *splits = NULL;
     HR_TRY(hr_stream_splits_new(self->worker, self->pipeline, &self->folder, self->task, &splits));
     hr_status status = write_elements(self, hr_stream_splits_base(splits));
@@ -162,7 +168,7 @@ static hr_status commit(stream *self) {
     hr_path sealed = hr_snapshot_path(
         &self->folder, seals_by_renaming(self) ? SEALED_CHUNKS : HR_STREAM_UNCOMMITTED,
         self->index);
-    HR_TRY(hr_fs_list(fs, hr_string_of(sealed.chars), &names));
+    HR_TRY(hr_snapshot_list(fs, hr_string_of(sealed.chars), &names));
     if (names.count > 1)
         qsort(names.items, names.count, sizeof *names.items, compare_versions);
     HR_FOR_EACH (name, &names) {
