@@ -28,6 +28,9 @@ hr_status hr_work_dir_open(const Tf__DispatcherConfig *config, hr_state *state, 
     const char *folder = config->work_dir;
     if (hr_starts_with(folder, "file://"))
         folder += strlen("file://");
+    /* TensorFlow's configs may name a bucket. Only fault-tolerant mode would need it. */
+    if (strstr(folder, "://") && !config->fault_tolerant_mode)
+        return HR_OK;
     HR_TRY_CTX(make_folder(config->work_dir), "work_dir");
     HR_TRY(mention_foreign_journal(folder));
     return config->fault_tolerant_mode ? hr_store_open(folder, state, out) : HR_OK;

@@ -91,6 +91,24 @@ static hr_status transfer_pattern(const Tf__WorkerConfig *config, const char *ad
     return hr_address_join(host.text, "%dts_port%", out);
 }
 
+/* Another port or host may be a proxy's. But TensorFlow's workers listen on all interfaces, so
+ * their configs name the machine and say nothing of binding. */
+static hr_status check_listening(const char *bind, const char *advertised, int own_port) {
+    hr_host host;
+    int port;
+    HR_TRY(hr_address_split(advertised, &host, &port));
+    if (port != own_port || hr_host_is_wildcard(bind) || hr_host_is_wildcard(host.text))
+        return HR_OK;
+    bool is_local = false;
+    hr_status_free(hr_host_is_local(host.text, &is_local));
+    if (!is_local || hr_hosts_overlap(bind, host.text))
+        return HR_OK;
+    return hr_error(HR_FAILED_PRECONDITION,
+                    "clients would dial %s, but this worker listens only on %s; give it --bind "
+                    "0.0.0.0, or --bind %s",
+                    advertised, *bind ? bind : "localhost", host.text);
+}
+
 hr_status hr_choose_addresses(const Tf__WorkerConfig *config, int port, int transfer_port,
                               char **address, char **transfer_address) {
     hr_host dispatcher;
@@ -105,7 +123,10 @@ hr_status hr_choose_addresses(const Tf__WorkerConfig *config, int port, int tran
                                    : default_address(config, dispatcher.text, &pattern));
     HR_TRY(fill_in_ports(pattern, port, transfer_port, &own));
     HR_TRY(transfer_pattern(config, own, &transfer));
-    HR_TRY(fill_in_ports(transfer, port, transfer_port, transfer_address));
+    HR_AUTO_FREE char *advertised = NULL;
+    HR_TRY(fill_in_ports(transfer, port, transfer_port, &advertised));
+    HR_TRY(check_listening(config->bind, advertised, transfer_port));
     *address = HR_MOVE(own);
+    *transfer_address = HR_MOVE(advertised);
     return HR_OK;
 }

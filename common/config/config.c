@@ -99,11 +99,19 @@ static hr_status check_exposure(const char *bind, size_t data_root_count) {
                     bind);
 }
 
+static bool is_local_path(const char *path) {
+    return !strstr(path, "://") || hr_starts_with(path, "file://");
+}
+
 hr_status hr_dispatcher_config_load(hr_string bytes, Tf__DispatcherConfig **out) {
     HR_AUTO_MESSAGE Tf__DispatcherConfig *config = NULL;
     HR_TRY_CTX(hr_config_parse(HR_DISPATCHER_ROLE, bytes, &config), "bad dispatcher config");
     HR_REQUIRE(!config->fault_tolerant_mode || *config->work_dir,
                "fault_tolerant_mode needs a work_dir (--work-dir)");
+    HR_REQUIRE(!config->fault_tolerant_mode || is_local_path(config->work_dir),
+               "work_dir (--work-dir) holds a database, so it must be on a mounted file system, "
+               "but is '%s'",
+               config->work_dir);
     HR_TRY(check_exposure(config->bind, config->n_data_root));
     return complete(HR_DISPATCHER_ROLE, config, out);
 }
@@ -115,6 +123,19 @@ static hr_status check_dispatcher_address(const char *address) {
     int port;
     HR_TRY(hr_address_split(address, &host, &port));
     HR_REQUIRE(port >= 0, "'%s' is not of the form host:port", address);
+    return HR_OK;
+}
+
+/* Clients try for ever to reach an address that cannot be dialled. */
+static hr_status check_advertised_address(const char *address) {
+    if (!*address)
+        return HR_OK;
+    hr_host host;
+    int port;
+    HR_TRY(hr_address_split(address, &host, &port));
+    bool has_port = port > 0 || strstr(address, ":%port%") || strstr(address, ":%dts_port%");
+    HR_REQUIRE(has_port && !strchr(address, '/'), "'%s' is not of the form host:port or host:%s",
+               address, "%port%");
     return HR_OK;
 }
 
@@ -133,6 +154,10 @@ hr_status hr_worker_config_load(hr_string bytes, Tf__WorkerConfig **out) {
     HR_TRY(complete(HR_WORKER_ROLE, &config, &completed));
     HR_TRY_CTX(check_dispatcher_address(config.dispatcher_address),
                "dispatcher_address (--dispatcher-address)");
+    HR_TRY_CTX(check_advertised_address(config.worker_address),
+               "worker_address (--worker-address)");
+    HR_TRY_CTX(check_advertised_address(config.data_transfer_address),
+               "data_transfer_address (--data-transfer-address)");
     *out = HR_MOVE(completed);
     return HR_OK;
 }

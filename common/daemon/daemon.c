@@ -11,14 +11,18 @@
 #include "common/base/alloc.h"
 #include "common/config/help.h"
 #include "common/log/log.h"
+#include "common/system/clock.h"
 
-/* What the main thread shares with the one that waits for signals. */
+#define STOP_PATIENCE (5 * HR_SECOND)
+
+/* What the main thread shares with the watchdog and the one that waits for signals. */
 typedef struct {
     const hr_daemon *daemon;
     void *server;
+    int64_t time_to_stop;
     pthread_mutex_t mutex;
     pthread_cond_t changed;
-    bool serving, signalled, finished;
+    bool serving, signalled, stopping, finished;
 } supervisor;
 
 static sigset_t ending_signals(void) {
@@ -48,7 +52,8 @@ static bool note_signal(supervisor *state, bool *stop_now) {
     HR_LOCK(&state->mutex);
     *stop_now = state->signalled || !state->serving;
     state->signalled = true;
-    pthread_cond_signal(&state->changed);
+    state->stopping |= *stop_now;
+    pthread_cond_broadcast(&state->changed);
     return !state->finished;
 }
 
@@ -64,10 +69,28 @@ static void *await_signals(void *context) {
     return NULL;
 }
 
+/* A thread in a read from a dead mount, or in one long op, cannot be stopped. Both daemons are
+ * built to be killed at any moment, so the process can end without it. */
+static void *watch_the_stop(void *context) {
+    supervisor *state = context;
+    pthread_setname_np(pthread_self(), "hr-watchdog");
+    HR_LOCK(&state->mutex);
+    while (!state->stopping)
+        pthread_cond_wait(&state->changed, &state->mutex);
+    int64_t deadline = hr_now() + state->time_to_stop;
+    while (!state->finished && hr_wait_until(&state->changed, &state->mutex, deadline))
+        continue;
+    if (state->finished)
+        return NULL;
+    hr_log(HR_LOG_WARNING, "exiting without the work that is stuck in a file or an op");
+    _exit(state->signalled ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
 /* Returns whether a signal has come. */
 static bool set_flag(supervisor *state, bool *flag, bool value) {
     HR_LOCK(&state->mutex);
     *flag = value;
+    pthread_cond_broadcast(&state->changed);
     return state->signalled;
 }
 
@@ -123,18 +146,32 @@ static hr_status serve(supervisor *state, const char *port_file) {
     return HR_OK;
 }
 
-static hr_status supervise(const hr_daemon *daemon, void *server, const char *port_file) {
-    supervisor state = {daemon, server, .mutex = PTHREAD_MUTEX_INITIALIZER,
-                        .changed = PTHREAD_COND_INITIALIZER};
+static hr_status serve_until_signalled(supervisor *state, const char *port_file) {
     pthread_t thread;
-    int error = pthread_create(&thread, NULL, await_signals, &state);
+    int error = pthread_create(&thread, NULL, await_signals, state);
+    hr_status status =
+        error ? hr_error_from_errno(error, "cannot start a thread") : serve(state, port_file);
+    set_flag(state, &state->stopping, true);
+    state->daemon->stop(state->server);
+    set_flag(state, &state->finished, true);
+    if (!error) {
+        pthread_kill(thread, SIGINT);
+        pthread_join(thread, NULL);
+    }
+    return status;
+}
+
+static hr_status supervise(const hr_daemon *daemon, void *server, const hr_command_line *line) {
+    int64_t quiet = line->worker ? hr_milliseconds(line->worker->shutdown_quiet_period_ms) : 0;
+    supervisor state = {daemon, server, quiet + STOP_PATIENCE, .mutex = PTHREAD_MUTEX_INITIALIZER,
+                        .changed = PTHREAD_COND_INITIALIZER};
+    pthread_t watchdog;
+    int error = pthread_create(&watchdog, NULL, watch_the_stop, &state);
     if (error != 0)
         return hr_error_from_errno(error, "cannot start a thread");
-    hr_status status = serve(&state, port_file);
-    daemon->stop(server);
-    set_flag(&state, &state.finished, true);
-    pthread_kill(thread, SIGINT);
-    pthread_join(thread, NULL);
+    hr_status status = serve_until_signalled(&state, line->dispatcher ? line->dispatcher->port_file
+                                                                      : line->worker->port_file);
+    pthread_join(watchdog, NULL);
     return status;
 }
 
@@ -175,8 +212,7 @@ int hr_daemon_main(const hr_daemon *daemon, char *const *arguments) {
     if (status)
         return exit_status(status, hr_status_code(status) == HR_INVALID_ARGUMENT ? HR_EXIT_USAGE
                                                                                  : EXIT_FAILURE);
-    status = supervise(daemon, server,
-                       line.dispatcher ? line.dispatcher->port_file : line.worker->port_file);
+    status = supervise(daemon, server, &line);
     daemon->destroy(server);
     return exit_status(status, EXIT_FAILURE);
 }

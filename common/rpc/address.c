@@ -102,6 +102,21 @@ bool hr_host_is_wildcard(const char *host) {
     return resolves_only_to(host, AI_NUMERICHOST, is_wildcard);
 }
 
+bool hr_hosts_overlap(const char *first, const char *second) {
+    HR_AUTO(hr_resolved) *firsts = NULL;
+    HR_AUTO(hr_resolved) *seconds = NULL;
+    hr_status_free(hr_host_resolve(first, &firsts));
+    hr_status_free(hr_host_resolve(second, &seconds));
+    for (const hr_resolved *a = firsts; a; a = a->ai_next) {
+        for (const hr_resolved *b = seconds; b; b = b->ai_next) {
+            struct in6_addr one = ip_of(a->ai_addr), other = ip_of(b->ai_addr);
+            if (IN6_ARE_ADDR_EQUAL(&one, &other))
+                return true;
+        }
+    }
+    return false;
+}
+
 static bool is_on_an_interface(const struct ifaddrs *interfaces, const struct sockaddr *address) {
     struct in6_addr wanted = ip_of(address);
     for (const struct ifaddrs *at = interfaces; at; at = at->ifa_next) {

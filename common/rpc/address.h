@@ -35,6 +35,9 @@ bool hr_host_is_wildcard(const char *host);
 /* Whether one of its addresses is this machine's. Fails if it does not resolve. */
 HR_MUST_USE hr_status hr_host_is_local(const char *host, bool *local);
 
+/* Whether both resolve, and have an address in common. */
+bool hr_hosts_overlap(const char *first, const char *second);
+
 /* The numeric address from which this machine would reach `host`. Sends no packet to it. */
 HR_MUST_USE hr_status hr_host_route_source(const char *host, hr_host *source);
 

@@ -12,6 +12,5 @@ extern const hr_rpc_method hr_client_methods[];
 extern const hr_rpc_method hr_worker_methods[];
 extern const hr_rpc_method hr_snapshot_methods[];
 
-/* For a call that has to wait for a snapshot's folder. As for hr_clerk_submit. */
-void hr_hand_to_clerk(hr_coordinator *coordinator, hr_chore *chore, hr_rpc_call *call,
-                      const void *request);
+/* For work that has to wait for a snapshot's folder. */
+hr_clerk *hr_clerk_of(const hr_coordinator *coordinator);

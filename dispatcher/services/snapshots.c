@@ -50,21 +50,20 @@ static bool list_streams(void *context, hr_rpc_call *call, const void *message) 
     return true;
 }
 
-void hr_hand_to_clerk(hr_coordinator *coordinator, hr_chore *chore, hr_rpc_call *call,
-                      const void *request) {
-    hr_clerk_submit(hr_registry_clerk(hr_coordinator_registry(coordinator)), chore, call, request);
+hr_clerk *hr_clerk_of(const hr_coordinator *coordinator) {
+    return hr_registry_clerk(hr_coordinator_registry(coordinator));
 }
 
 static void snapshot(void *context, hr_rpc_call *call, const void *request) {
-    hr_hand_to_clerk(context, start, call, request);
+    hr_clerk_submit(hr_clerk_of(context), start, call, request);
 }
 
 static void get_split(void *context, hr_rpc_call *call, const void *request) {
-    hr_hand_to_clerk(context, give_split, call, request);
+    hr_clerk_submit(hr_clerk_of(context), give_split, call, request);
 }
 
 static void get_streams(void *context, hr_rpc_call *call, const void *request) {
-    hr_hand_to_clerk(context, list_streams, call, request);
+    hr_clerk_submit(hr_clerk_of(context), list_streams, call, request);
 }
 
 const hr_rpc_method hr_snapshot_methods[] = {

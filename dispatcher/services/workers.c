@@ -3,31 +3,41 @@
 #include "dispatcher/services/services.h"
 #include "dispatcher/snapshots/registry.h"
 
-/* False if it has left the call unanswered, as the worker has news for snapshots. */
-static bool try_heartbeat(hr_coordinator *coordinator, hr_rpc_call *call,
-                          const Tf__WorkerHeartbeatRequest *request, bool news_is_heard) {
-    hr_registry *registry = hr_coordinator_registry(coordinator);
-    Tf__WorkerHeartbeatResponse response = TF__WORKER_HEARTBEAT_RESPONSE__INIT;
-    hr_status status =
-        hr_state_worker_heartbeat(hr_coordinator_enter(coordinator), request, &response);
-    if (!status && !news_is_heard && hr_registry_has_news(registry, request)) {
-        hr_coordinator_leave(coordinator);
-        return false;
-    }
+/* With the coordinator entered, which it leaves. */
+static void answer_heartbeat(hr_coordinator *coordinator, hr_rpc_call *call, hr_status status,
+                             const char *worker, Tf__WorkerHeartbeatResponse *response) {
     if (!status)
-        status = hr_registry_list_tasks(registry, request->worker_address, &response);
-    hr_coordinator_answer(coordinator, call, status, &response);
+        status = hr_registry_list_tasks(hr_coordinator_registry(coordinator), worker, response);
+    hr_coordinator_answer(coordinator, call, status, response);
+}
+
+static bool hear_news(void *context, hr_rpc_call *call, const void *message) {
+    const Tf__WorkerHeartbeatRequest *request = message;
+    hr_registry_hear(hr_coordinator_registry(context), request);
+    if (!call)
+        return true;
+    Tf__WorkerHeartbeatResponse response = TF__WORKER_HEARTBEAT_RESPONSE__INIT;
+    hr_status status = hr_state_worker_heartbeat(hr_coordinator_enter(context), request, &response);
+    answer_heartbeat(context, call, status, request->worker_address, &response);
     return true;
 }
 
-static bool heartbeat_with_news(void *context, hr_rpc_call *call, const void *request) {
-    hr_registry_hear(hr_coordinator_registry(context), request);
-    return try_heartbeat(context, call, request, true);
-}
-
-static void heartbeat(void *context, hr_rpc_call *call, const void *request) {
-    if (!try_heartbeat(context, call, request, false))
-        hr_hand_to_clerk(context, heartbeat_with_news, call, request);
+/* News for snapshots needs their folders, which may be slow. A worker of ours that waited for them
+ * would be taken for dead, so it gets the outcome with a later beat. TensorFlow's beat too rarely
+ * for that, and have minutes to spare. */
+static void heartbeat(void *context, hr_rpc_call *call, const void *message) {
+    const Tf__WorkerHeartbeatRequest *request = message;
+    Tf__WorkerHeartbeatResponse response = TF__WORKER_HEARTBEAT_RESPONSE__INIT;
+    hr_status status = hr_state_worker_heartbeat(hr_coordinator_enter(context), request, &response);
+    bool has_news = !status && hr_registry_has_news(hr_coordinator_registry(context), request);
+    if (has_news && !request->status) {
+        hr_coordinator_leave(context);
+        hr_clerk_submit(hr_clerk_of(context), hear_news, call, request);
+        return;
+    }
+    if (has_news)
+        hr_clerk_post(hr_clerk_of(context), hear_news, request->worker_address, request);
+    answer_heartbeat(context, call, status, request->worker_address, &response);
 }
 
 static void update(void *context, hr_rpc_call *call, const void *request) {
@@ -62,7 +72,7 @@ static bool look_for_chunks(void *context, hr_rpc_call *call, const void *reques
 
 static void get_split(void *context, hr_rpc_call *call, const void *request) {
     if (!try_get_split(context, call, request))
-        hr_hand_to_clerk(context, look_for_chunks, call, request);
+        hr_clerk_submit(hr_clerk_of(context), look_for_chunks, call, request);
 }
 
 static void exchange_splits(void *context, hr_rpc_call *call, const void *message) {
@@ -70,7 +80,7 @@ static void exchange_splits(void *context, hr_rpc_call *call, const void *messag
     Hr__ExchangeSplitsResponse response = HR__EXCHANGE_SPLITS_RESPONSE__INIT;
     hr_status status = hr_state_exchange_splits(hr_coordinator_enter(context), request, &response);
     if (request->wish && request->wish->count > 0 && !response.run && !response.end_of_splits)
-        hr_hand_to_clerk(context, look_for_chunks, NULL, NULL);
+        hr_clerk_post(hr_clerk_of(context), look_for_chunks, "", NULL);
     hr_coordinator_answer(context, call, status, &response);
 }
 

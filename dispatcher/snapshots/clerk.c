@@ -2,6 +2,8 @@
 
 #include "common/base/alloc.h"
 #include "common/base/macros.h"
+#include "common/base/string.h"
+#include "common/log/log.h"
 #include "common/system/clock.h"
 #include "common/wire/message.h"
 #include "dispatcher/state/list.h"
@@ -13,6 +15,7 @@ typedef struct {
     hr_link link;
     hr_chore *chore;
     hr_rpc_call *call;
+    char *sender; /* if there is no call */
     void *request;
     int64_t due, pause;
 } ticket;
@@ -28,6 +31,7 @@ struct hr_clerk {
 
 static void ticket_free(ticket *self) {
     hr_message_free(self->request);
+    free(self->sender);
     free(self);
 }
 HR_DEFINE_AUTO(ticket, ticket_free)
@@ -81,7 +85,7 @@ static void *work(void *argument) {
 void hr_clerk_submit(hr_clerk *clerk, hr_chore *chore, hr_rpc_call *call, const void *request) {
     HR_AUTO(ticket) *self = NULL;
     hr_status status = HR_NEW(self);
-    if (!status && request)
+    if (!status)
         status = hr_message_copy(request, &self->request);
     if (status) {
         turn_away(call, status);
@@ -90,6 +94,36 @@ void hr_clerk_submit(hr_clerk *clerk, hr_chore *chore, hr_rpc_call *call, const 
     self->chore = chore;
     self->call = call;
     enqueue(clerk, HR_MOVE(self));
+}
+
+/* Swaps requests with the ticket that it makes needless, if there is one. */
+static bool supersede(hr_clerk *clerk, ticket *newer) {
+    HR_LOCK(&clerk->mutex);
+    HR_FOR_LIST (ticket, older, &clerk->tickets) {
+        if (older->call || older->chore != newer->chore || !hr_streq(older->sender, newer->sender))
+            continue;
+        void *stale = older->request;
+        older->request = newer->request;
+        newer->request = stale;
+        return true;
+    }
+    return false;
+}
+
+static hr_status post(hr_clerk *clerk, hr_chore *chore, const char *sender, const void *request) {
+    HR_AUTO(ticket) *self = NULL;
+    HR_TRY(HR_NEW(self));
+    self->chore = chore;
+    HR_TRY(hr_strdup(sender, &self->sender));
+    if (request)
+        HR_TRY(hr_message_copy(request, &self->request));
+    if (!supersede(clerk, self))
+        enqueue(clerk, HR_MOVE(self));
+    return HR_OK;
+}
+
+void hr_clerk_post(hr_clerk *clerk, hr_chore *chore, const char *sender, const void *request) {
+    hr_log_failure(post(clerk, chore, sender, request), "cannot attend to snapshots");
 }
 
 hr_status hr_clerk_new(void *context, hr_clerk **out) {

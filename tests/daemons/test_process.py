@@ -50,6 +50,22 @@ def test_a_worker_gives_up_on_its_dispatcher_with_1() -> None:
             assert dispatcher.address in worker.log.splitlines()[-1]
 
 
+def test_a_worker_does_not_advertise_an_address_that_it_does_not_listen_on() -> None:
+    flags = "--worker-address", "127.0.0.2:%port%"
+    with Dispatcher() as dispatcher:
+        with Worker(dispatcher, *flags, wait=False) as worker:
+            assert worker.wait() == 1
+            assert "--bind" in worker.log.splitlines()[-1]
+        assert "has registered" not in dispatcher.log
+        with Worker(dispatcher, *flags, "--bind", "127.0.0.2") as worker:
+            assert worker_addresses(dispatcher) == [f"127.0.0.2:{worker.port}"]
+
+
+def test_a_work_dir_that_is_not_needed_may_be_anywhere() -> None:
+    with Dispatcher("--work-dir", "hdfs://cluster/work") as dispatcher:
+        assert worker_addresses(dispatcher) == []
+
+
 def test_the_port_file_of_a_worker_means_that_it_has_registered() -> None:
     with Dispatcher() as dispatcher:
         dispatcher.kill()
