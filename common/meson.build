@@ -43,6 +43,7 @@ common_sources = files(
   'log/log.c',
   'memory/block.c',
   'memory/memory.c',
+  'random/permutation.c',
   'random/philox.c',
   'rpc/address.c',
   'records/fixed_length.c',

@@ -58,7 +58,12 @@
     X(hr_audio_transform_ops) \
     X(hr_audio_wav_ops) \
     X(hr_random_bounding_box_ops) \
+    X(hr_random_candidate_ops) \
+    X(hr_random_count_ops) \
     X(hr_random_draw_ops) \
+    X(hr_random_gamma_ops) \
+    X(hr_random_index_shuffle_ops) \
+    X(hr_random_truncated_normal_ops) \
     X(hr_random_multinomial_ops) \
     X(hr_random_shuffle_ops) \
     X(hr_parse_convert_ops) \
@@ -75,7 +80,15 @@
     X(hr_ragged_nested_ops) \
     X(hr_ragged_range_ops) \
     X(hr_ragged_variant_ops) \
+    X(hr_sparse_arithmetic_ops) \
+    X(hr_sparse_count_ops) \
+    X(hr_sparse_cross_ops) \
     X(hr_sparse_dense_ops) \
+    X(hr_sparse_empty_row_ops) \
+    X(hr_sparse_rearrange_ops) \
+    X(hr_sparse_reduce_ops) \
+    X(hr_sparse_segment_ops) \
+    X(hr_sparse_set_ops) \
     X(hr_sparse_serialize_ops) \
     X(hr_string_join_ops) \
     X(hr_string_ngram_ops) \

@@ -7,39 +7,15 @@
 #define SMALLEST_UNIFORM 1e-7 /* keeps the logarithm finite */
 #define TRUNCATION 2.0        /* in standard deviations */
 
-/* `value` is a float unless the dtype is float64, so it is rounded once. */
-static inline void store_real(hr_dtype dtype, void *data, int64_t index, double value) {
-    if (dtype == HR_FLOAT32)
-        ((float *)data)[index] = (float)value;
-    else if (dtype == HR_FLOAT64)
-        ((double *)data)[index] = value;
-    else if (dtype == HR_FLOAT16)
-        ((uint16_t *)data)[index] = hr_float16_from_float((float)value);
-    else
-        ((uint16_t *)data)[index] = hr_bfloat16_from_float((float)value);
-}
-
-static inline double next_uniform(hr_dtype dtype, hr_random_stream *stream) {
-    if (dtype == HR_FLOAT32)
-        return hr_random_float(stream);
-    if (dtype == HR_FLOAT64)
-        return hr_random_double(stream);
-    if (dtype == HR_FLOAT16)
-        return (hr_random_next(stream) & 0x3ff) * 0x1p-10;
-    return (hr_random_next(stream) & 0x7f) * 0x1p-7;
-}
-
 void hr_fill_uniform(hr_philox philox, hr_tensor *out) {
     hr_random_stream stream = {.philox = philox};
     hr_dtype dtype = out->dtype;
     void *data = hr_tensor_mutable(out);
     for (int64_t i = 0, count = out->count; i < count; i++)
-        store_real(dtype, data, i, next_uniform(dtype, &stream));
+        hr_store_real(dtype, data, i, hr_random_uniform(dtype, &stream));
 }
 
-/* Two normal samples by the Box-Muller transform, in single precision unless the dtype is float64.
- */
-static void next_normal_pair(hr_dtype dtype, hr_random_stream *stream, double pair[2]) {
+void hr_random_normal_pair(hr_dtype dtype, hr_random_stream *stream, double pair[2]) {
     if (dtype == HR_FLOAT64) {
         double radius = sqrt(-2.0 * log(fmax(hr_random_double(stream), SMALLEST_UNIFORM)));
         sincos(2 * M_PI * hr_random_double(stream), &pair[0], &pair[1]);
@@ -61,10 +37,10 @@ static void fill_bounded_normal(hr_philox philox, double bound, int64_t begin, i
     void *data = hr_tensor_mutable(out);
     for (int64_t i = begin; i < end;) {
         double pair[2];
-        next_normal_pair(out->dtype, &stream, pair);
+        hr_random_normal_pair(out->dtype, &stream, pair);
         for (int which = 0; which < 2 && i < end; which++)
             if (fabs(pair[which]) < bound)
-                store_real(out->dtype, data, i++, pair[which]);
+                hr_store_real(out->dtype, data, i++, pair[which]);
     }
 }
 

@@ -4,25 +4,20 @@
  * are those that it gives on one thread. */
 #include <math.h>
 
+#include "device/cpu/kernels/array/elements.h"
 #include "device/cpu/kernels/random/distributions.h"
 #include "device/cpu/kernels/random/source.h"
 
-static hr_status prepare_multinomial(hr_op_setup *setup) {
-    hr_dtype *dtype = setup->state;
-    *dtype = hr_attr_dtype(setup->node, "output_dtype", HR_INT64);
-    if (*dtype != HR_INT32 && *dtype != HR_INT64)
-        return hr_unsupported_dtype("output_dtype", *dtype);
-    return HR_OK;
-}
+typedef struct {
+    hr_dtype dtype;
+    hr_random_source source; /* of the stateful op */
+} multinomial_state;
 
-static double logit_at(const hr_tensor *logits, int64_t index) {
-    const void *data = hr_tensor_data(logits);
-    if (logits->dtype == HR_FLOAT32)
-        return ((const float *)data)[index];
-    if (logits->dtype == HR_FLOAT64)
-        return ((const double *)data)[index];
-    uint16_t bits = ((const uint16_t *)data)[index];
-    return logits->dtype == HR_FLOAT16 ? hr_float16_to_float(bits) : hr_bfloat16_to_float(bits);
+static hr_status prepare_multinomial(hr_op_setup *setup) {
+    multinomial_state *state = setup->state;
+    if (setup->flags & HR_OP_STATEFUL)
+        hr_random_source_init(&state->source, setup);
+    return hr_attr_index_dtype(setup->node, "output_dtype", HR_INT64, &state->dtype);
 }
 
 /* The running totals of a row's weights. A logit that is not finite has no weight. */
@@ -30,7 +25,7 @@ static void accumulate_weights(const hr_tensor *logits, int64_t row, double *tot
     int64_t classes = logits->shape.dims[1];
     double largest = -INFINITY, total = 0;
     for (int64_t i = 0; i < classes; i++) {
-        totals[i] = logit_at(logits, row * classes + i);
+        totals[i] = hr_real_at(logits, row * classes + i);
         if (isfinite(totals[i]) && totals[i] > largest)
             largest = totals[i];
     }
@@ -55,12 +50,20 @@ static int64_t draw_class(hr_random_stream *stream, const double *totals, int64_
     return low;
 }
 
-static hr_status run_stateless_multinomial(hr_op_call *call) {
+static hr_status begin(const hr_op_call *call, hr_philox *out) {
+    if (!(call->op->flags & HR_OP_STATEFUL))
+        return hr_philox_from_seed_tensor(call->inputs[2], out);
+    const int64_t *dims = call->outputs[0].shape.dims;
+    uint64_t per_row = ((uint64_t)dims[1] + 3) / 4 * 4 * 2; /* a double takes two numbers */
+    *out = hr_random_source_reserve(&((multinomial_state *)call->state)->source,
+                                    (uint64_t)dims[0] * per_row * HR_RANDOM_RESERVE_PER_SAMPLE);
+    return HR_OK;
+}
+
+static hr_status run_multinomial(hr_op_call *call) {
     const hr_tensor *logits = call->inputs[0];
-    const hr_dtype *dtype = call->state;
-    hr_random_stream stream = {0};
+    const multinomial_state *state = call->state;
     int64_t samples;
-    HR_TRY(hr_philox_from_seed_tensor(call->inputs[2], &stream.philox));
     HR_TRY(hr_tensor_get_int(call->inputs[1], "num_samples", &samples));
     HR_REQUIRE(samples >= 0, "num_samples cannot be %jd", samples);
     if (hr_dtypes[logits->dtype].kind != HR_KIND_FLOAT)
@@ -71,27 +74,23 @@ static hr_status run_stateless_multinomial(hr_op_call *call) {
 
     HR_SCOPED(hr_tensor) scratch = {0};
     HR_TRY(hr_tensor_new(call->context->memory, HR_FLOAT64, HR_SHAPE(classes), &scratch));
-    HR_TRY(hr_op_allocate(call, 0, *dtype, HR_SHAPE(rows, samples)));
+    HR_TRY(hr_op_allocate(call, 0, state->dtype, HR_SHAPE(rows, samples)));
     double *totals = hr_tensor_mutable(&scratch);
-    void *out = hr_tensor_mutable(&call->outputs[0]);
+    hr_random_stream stream = {0};
+    HR_TRY(begin(call, &stream.philox));
     for (int64_t row = 0; row < rows; row++) {
         accumulate_weights(logits, row, totals);
-        for (int64_t i = row * samples; i < (row + 1) * samples; i++) {
-            int64_t drawn = draw_class(&stream, totals, classes);
-            if (*dtype == HR_INT32)
-                ((int32_t *)out)[i] = (int32_t)drawn;
-            else
-                ((int64_t *)out)[i] = drawn;
-        }
+        for (int64_t i = row * samples; i < (row + 1) * samples; i++)
+            hr_set_index(&call->outputs[0], i, draw_class(&stream, totals, classes));
     }
     return HR_OK;
 }
 
+#define MULTINOMIAL                                                                                \
+    .state_size = sizeof(multinomial_state), .prepare = prepare_multinomial, .run = run_multinomial
+
 const hr_op_def hr_random_multinomial_ops[] = {
-    {.name = "StatelessMultinomial",
-     .inputs = 3,
-     .state_size = sizeof(hr_dtype),
-     .prepare = prepare_multinomial,
-     .run = run_stateless_multinomial},
+    {.name = "Multinomial", .inputs = 2, .flags = HR_OP_STATEFUL, MULTINOMIAL},
+    {.name = "StatelessMultinomial", .inputs = 3, MULTINOMIAL},
     {0},
 };

@@ -17,16 +17,6 @@ static hr_status check_ranks(const hr_tensor *const *parts) {
     return hr_tensor_expect(parts[HR_SPARSE_SHAPE], "a sparse shape", HR_INT64, 1);
 }
 
-static hr_status check_parts(const hr_tensor *const *parts) {
-    HR_TRY(check_ranks(parts));
-    const hr_shape *indices = &parts[HR_SPARSE_INDICES]->shape;
-    int64_t entries = parts[HR_SPARSE_VALUES]->count, rank = parts[HR_SPARSE_SHAPE]->count;
-    HR_REQUIRE(hr_shape_equal(indices, HR_SHAPE(entries, rank)),
-               "sparse indices of shape %s do not suit %jd values and a rank of %jd",
-               hr_shape_text(indices).chars, entries, rank);
-    return HR_OK;
-}
-
 static hr_status pack_string(hr_memory *memory, const hr_tensor *part, hr_tensor *to, int64_t at) {
     HR_SCOPED(hr_rope) rope = {.memory = memory};
     hr_tensor_encode(part, &rope);
@@ -76,18 +66,6 @@ static hr_status run_serialize(hr_op_call *call) {
     return HR_OK;
 }
 
-static hr_status check_entries(const hr_tensor *indices, const hr_tensor *shape) {
-    const int64_t *index = hr_tensor_data(indices), *dims = hr_tensor_data(shape);
-    for (int64_t axis = 0; axis < shape->count; axis++)
-        HR_REQUIRE(dims[axis] >= 0, "a sparse shape has a dimension of %jd", dims[axis]);
-    for (int64_t entry = 0; entry < indices->shape.dims[0]; entry++) {
-        for (int64_t axis = 0; axis < shape->count; axis++, index++)
-            HR_REQUIRE(*index >= 0 && *index < dims[axis], "indices[%jd] is out of bounds", entry);
-        HR_TRY(hr_sparse_check_order(indices, entry, shape->count));
-    }
-    return HR_OK;
-}
-
 /* Packs the `count` entries from `first` on, without their first coordinate, as one row. */
 static hr_status pack_row(hr_op_call *call, int64_t row, int64_t first, int64_t count) {
     int64_t rank = call->inputs[HR_SPARSE_SHAPE]->count;
@@ -108,9 +86,10 @@ static hr_status pack_row(hr_op_call *call, int64_t row, int64_t first, int64_t 
 static hr_status run_serialize_many(hr_op_call *call) {
     const hr_tensor *indices = call->inputs[HR_SPARSE_INDICES];
     const hr_tensor *shape = call->inputs[HR_SPARSE_SHAPE];
-    HR_TRY(check_parts(call->inputs));
+    hr_sparse sparse;
+    HR_TRY(hr_sparse_input(call, 0, &sparse));
     HR_REQUIRE(shape->count > 1, "a batch of sparse tensors cannot have rank %jd", shape->count);
-    HR_TRY(check_entries(indices, shape));
+    HR_TRY(hr_sparse_validate(&sparse));
     int64_t rows = hr_index_at(shape, 0), entries = indices->shape.dims[0];
     HR_TRY(
         hr_op_allocate(call, 0, *(const hr_dtype *)call->state, HR_SHAPE(rows, HR_SPARSE_PARTS)));
@@ -137,7 +116,8 @@ static void part_list_clear(part_list *list) {
 static hr_status unpack_sparse(const hr_op_call *call, int64_t first, hr_tensor *parts) {
     for (int part = 0; part < HR_SPARSE_PARTS; part++)
         HR_TRY(unpack(call->context->memory, call->inputs[0], first + part, &parts[part]));
-    HR_TRY(check_parts((const hr_tensor *[]){&parts[0], &parts[1], &parts[2]}));
+    HR_TRY(check_ranks((const hr_tensor *[]){&parts[0], &parts[1], &parts[2]}));
+    HR_TRY(hr_sparse_of(&parts[0], &parts[1], &parts[2], &(hr_sparse){0}));
     return hr_tensor_expect(&parts[HR_SPARSE_VALUES], "sparse values",
                             *(const hr_dtype *)call->state, 1);
 }
@@ -215,7 +195,18 @@ static hr_status run_deserialize(hr_op_call *call) {
     return output_stacked_entries(call, &batch, &list);
 }
 
+static hr_status run_deserialize_many(hr_op_call *call) {
+    HR_TRY(hr_tensor_expect(call->inputs[0], "serialized_sparse", HR_STRING, 2));
+    return run_deserialize(call);
+}
+
 const hr_op_def hr_sparse_serialize_ops[] = {
+    {.name = "DeserializeManySparse",
+     .inputs = 1,
+     .outputs = "sparse_indices sparse_values sparse_shape",
+     .state_size = sizeof(hr_dtype),
+     .prepare = prepare_deserialize,
+     .run = run_deserialize_many},
     {.name = "DeserializeSparse",
      .inputs = 1,
      .outputs = "sparse_indices sparse_values sparse_shape",

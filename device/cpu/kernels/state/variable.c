@@ -1,4 +1,6 @@
 /* Variables. A reader shares the value, so a writer changes it in place only if nobody does. */
+#include "device/cpu/kernels/state/variable.h"
+
 #include "device/cpu/kernels/families.h"
 #include "device/cpu/kernels/state/resource.h"
 
@@ -27,6 +29,19 @@ static hr_status variable_new(hr_object **out) {
     pthread_rwlock_init(&self->lock, NULL);
     *out = &self->object;
     return HR_OK;
+}
+
+hr_status hr_variable_change(const hr_tensor *handle,
+                             hr_status (*change)(hr_tensor *value, void *context), void *context) {
+    hr_object *object;
+    HR_TRY(hr_resource_of(handle, &variable_type, &object));
+    variable *self = (variable *)object;
+    pthread_rwlock_wrlock(&self->lock);
+    hr_status status = self->value.dtype == HR_INVALID_DTYPE
+                           ? hr_error(HR_NOT_FOUND, "the variable has no value yet")
+                           : change(&self->value, context);
+    pthread_rwlock_unlock(&self->lock);
+    return status;
 }
 
 /* The state is the variable, or NULL if it is anonymous. */
