@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from tensorflow.python.data.experimental.ops import distribute as distribute_ops
-from tensorflow.python.data.experimental.ops import testing
+from tensorflow.python.data.experimental.ops import global_shuffle_op, matching_files, testing
 
+from tests.device.cases import apply
 from tests.support.client import DYNAMIC, OFF, distribute, numbers
 from tests.support.daemons import Cluster
 from tests.worker.test_datasets import fail_at, rising, words
@@ -46,6 +47,36 @@ def looked_up():
     pairs = Dataset.zip(Dataset.range(300).map(tf.strings.as_string), Dataset.range(1000, 1300))
     table = tf.lookup.StaticHashTable(experimental.DatasetInitializer(pairs), -1)
     return Dataset.range(290, 310).map(lambda x: table.lookup(tf.strings.as_string(x)))
+
+
+def first_two(count):
+    iterator = iter(Dataset.range(count).map(lambda x: x + count))
+    return next(iterator), next(iterator)
+
+
+@tf.function
+def sum_by_iterating(count):
+    total = np.int64(0)
+    for batch in iter(Dataset.range(count * 5).batch(3)):
+        total += tf.reduce_sum(batch)
+    return total
+
+
+def through_optional(row):
+    optional = tf.experimental.Optional.from_value((row, tf.sparse.from_dense(row)))
+    return optional.has_value(), optional.get_value(), no_number().has_value()
+
+
+def no_number():
+    return tf.experimental.Optional.empty(tf.TensorSpec([], tf.int64))
+
+
+def raw(dataset, op, *inputs, spec=None):
+    """Applies an op that Python has no method for."""
+    spec = spec or dataset.element_spec
+    handle = experimental.to_variant(dataset)
+    made = apply(op, handle, *inputs, output_types=[spec.dtype], output_shapes=[spec.shape])
+    return experimental.from_variant(made, spec)
 
 
 PIPELINES = {
@@ -139,6 +170,20 @@ PIPELINES = {
     "unique strings": lambda: words().repeat(3).unique(),
     "unique vectors": lambda: rising(20).unique(),
     "table from a dataset": looked_up,
+    "iterator": lambda: Dataset.range(2, 6).map(first_two),
+    "iterator past its end": lambda: Dataset.range(3, 0, -1).map(first_two),
+    "loop over an iterator": lambda: Dataset.range(5).map(sum_by_iterating),
+    "iterator over datasets": lambda: Dataset.range(1, 4).flat_map(
+        lambda n: iter(Dataset.range(n, 9).window(3)).get_next_as_optional().get_value()
+    ),
+    "optionals": lambda: rising(9).map(through_optional),
+    "empty optional": lambda: Dataset.range(2).map(lambda _: no_number().get_value()),
+    "sampling": lambda: raw(Dataset.range(700), "SamplingDataset", 0.3, 4, 5).batch(64),
+    "stacked windows": lambda: raw(
+        Dataset.range(20), "SlidingWindowDataset", 3, 2, 2, spec=tf.TensorSpec([None], tf.int64)
+    ),
+    "old name": lambda: raw(Dataset.range(9).map(lambda x: x // 2), "ExperimentalUniqueDataset"),
+    "statistics": lambda: raw(Dataset.range(9), "LatencyStatsDataset", "tag"),
     "lengths of windows": lambda: lengths(lambda d: d.window(3, 2)),
     "lengths of whole windows": lambda: lengths(lambda d: d.window(3, 2, 2, True)),
     "lengths of rows": lambda: lengths(lambda d: d.batch(3, True).unbatch()),
@@ -171,9 +216,48 @@ def test_ignoring_errors_gets_past_a_missing_file(cluster, tmp_path):
     assert numbers(distribute(lines.ignore_errors(), cluster.target)) == [b"line"]
 
 
-def test_a_cache_in_a_file_is_refused(cluster, tmp_path):
-    with pytest.raises(tf.errors.UnimplementedError, match="without a name"):
-        numbers(distribute(Dataset.range(3).cache(str(tmp_path / "cache")), cluster.target))
+def test_ignored_errors_are_counted_in_a_few_lines(cluster):
+    def short_pass(_):
+        return Dataset.range(5).map(fail_at(1, 3)).ignore_errors()
+
+    (worker,) = cluster.workers
+    before = len(worker.log)
+    dataset = Dataset.range(617).flat_map(short_pass).batch(999)
+    assert len(numbers(distribute(dataset, cluster.target))) == 3 * 617
+    worker.wait_for_log("ignore_errors: 1234 skipped in all; the first: ")
+    assert worker.log[before:].count("skipped so far") < 10
+
+
+def test_a_failure_that_cannot_be_skipped_ends_the_job():
+    with Cluster(workers=1, worker_flags=["--memory-limit", "32MiB"]) as small:
+        endless = Dataset.range(1).repeat().shuffle(2**40).ignore_errors()
+        with pytest.raises(tf.errors.ResourceExhaustedError, match="cannot get past"):
+            numbers(distribute(endless, small.target))
+
+
+@pytest.mark.parametrize("reshuffle", [False, True])
+def test_global_shuffle(check, reshuffle):
+    def shuffled(dataset):
+        return global_shuffle_op._global_shuffle(dataset, 3, reshuffle).repeat(2).batch(99)
+
+    check(lambda: shuffled(Dataset.range(5, 900, 3).map(lambda x: -x)))
+    check(lambda: shuffled(Dataset.range(90).batch(4, True)))
+    check(lambda: shuffled(Dataset.range(50)).take(1).map(tf.size), mode=DYNAMIC)
+
+
+def test_matching_files(check, tmp_path):
+    for name in ["b/2.txt", "b/10.txt", "a/1.txt", "a/1.csv"]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    patterns = [f"{tmp_path}/{pattern}" for pattern in ["b/*", "*/?.txt", "none/*"]]
+    check(lambda: matching_files.MatchingFilesDataset(patterns))
+    check(lambda: matching_files.MatchingFilesDataset(patterns[2:]))
+    check(lambda: Dataset.from_tensors(patterns).map(tf.io.matching_files))
+    check(
+        lambda: Dataset.from_tensor_slices(patterns).flat_map(
+            lambda p: Dataset.list_files(p, False)
+        )
+    )
 
 
 def test_workers_together_give_each_element_once_a_pass():

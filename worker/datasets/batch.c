@@ -229,5 +229,6 @@ const hr_op_def hr_batch_dataset_ops[] = {
     HR_DATASET_OP("BatchDatasetV2", 3, make_batch, NULL),
     HR_DATASET_OP("ParallelBatchDataset", 4, make_batch, NULL),
     HR_DATASET_OP("MapAndBatchDataset", 4, make_map_and_batch, "f"),
+    HR_DATASET_OP("ExperimentalMapAndBatchDataset", 4, make_map_and_batch, "f"),
     {0},
 };

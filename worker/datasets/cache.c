@@ -3,6 +3,7 @@
  * Under dynamic sharding that is the worker's share of the first pass, as in TensorFlow. Later
  * passes then take no splits, so what they have yet to give goes with the worker. */
 #include "common/system/clock.h"
+#include "worker/datasets/cache_file.h"
 #include "worker/datasets/held.h"
 #include "worker/datasets/stage.h"
 
@@ -52,8 +53,7 @@ static hr_status keep(cache_iterator *iterator, const hr_chunk *read, size_t fir
         hr_chunk_push_shared(&iterator->kept, hr_chunk_at(read, i)->tensors);
     }
     bool has_all =
-        (int64_t)hr_chunk_count(&iterator->kept) == iterator->stage.base.dataset->cardinality ||
-        (iterator->stage.input.iterator->ended && !hr_stage_was_cut_short(&iterator->stage));
+        hr_stage_has_read_all(&iterator->stage, (int64_t)hr_chunk_count(&iterator->kept));
     return has_all ? publish(iterator) : HR_OK;
 }
 
@@ -93,10 +93,7 @@ static hr_status make_cache(hr_op_call *call) {
     hr_string path;
     HR_TRY(hr_tensor_get_string(call->inputs[1], "filename", &path));
     if (path.size > 0)
-        return hr_error(HR_UNIMPLEMENTED,
-                        "cannot cache in the file '%.*s': call cache() without a name, to cache in "
-                        "the worker's memory",
-                        HR_STRING_ARGS(path));
+        return hr_make_file_cache(call);
     cache_dataset *dataset;
     HR_TRY(hr_op_new_dataset(call, &vtable, 1, &dataset));
     pthread_mutex_init(&dataset->mutex, NULL);

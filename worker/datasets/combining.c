@@ -229,5 +229,6 @@ const hr_op_def hr_combining_dataset_ops[] = {
     HR_DATASET_OP("ZipDataset", 1, make_zip, NULL),
     HR_DATASET_OP("ConcatenateDataset", 2, make_concatenation, NULL),
     HR_DATASET_OP("DirectedInterleaveDataset", 2, make_choice, NULL),
+    HR_DATASET_OP("ExperimentalDirectedInterleaveDataset", 2, make_choice, NULL),
     {0},
 };

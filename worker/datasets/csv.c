@@ -308,6 +308,7 @@ static hr_status make_csv(hr_op_call *call) {
 
 const hr_op_def hr_csv_dataset_ops[] = {
     HR_DATASET_OP("CSVDataset", FIRST_DEFAULT, make_csv, NULL),
+    HR_DATASET_OP("ExperimentalCSVDataset", FIRST_DEFAULT, make_csv, NULL),
     HR_DATASET_OP("CSVDatasetV2", FIRST_DEFAULT, make_csv, NULL),
     {0},
 };

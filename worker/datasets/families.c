@@ -12,6 +12,11 @@
     X(hr_from_service_dataset_ops) \
     X(hr_grouping_dataset_ops) \
     X(hr_hint_dataset_ops) \
+    X(hr_global_shuffle_dataset_ops) \
+    X(hr_ignore_errors_dataset_ops) \
+    X(hr_iterator_ops) \
+    X(hr_matching_dataset_ops) \
+    X(hr_snapshot_dataset_ops) \
     X(hr_indexed_dataset_ops) \
     X(hr_interleave_dataset_ops) \
     X(hr_load_dataset_ops) \

@@ -288,6 +288,8 @@ static hr_status make_reducer(hr_op_call *call) {
 const hr_op_def hr_grouping_dataset_ops[] = {
     HR_DATASET_OP("GroupByWindowDataset", 1, make_windows, "key_func", "reduce_func",
                   "window_size_func"),
+    HR_DATASET_OP("ExperimentalGroupByWindowDataset", 1, make_windows, "key_func", "reduce_func",
+                  "window_size_func"),
     HR_DATASET_OP("GroupByReducerDataset", 1, make_reducer, "key_func", "reduce_func", "init_func",
                   "finalize_func"),
     HR_DATASET_OP("ExperimentalGroupByReducerDataset", 1, make_reducer, "key_func", "reduce_func",

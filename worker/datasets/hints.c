@@ -1,4 +1,5 @@
-/* Ops that only advise. The worker decides on buffers and threads itself, so few add a stage. */
+/* Ops that only advise. The worker decides on buffers and threads itself, so few add a stage.
+ * Statistics, and assertions about TensorFlow's own rewrites, have nothing to refer to here. */
 #include "common/wire/message.h"
 #include "worker/datasets/shuffle.h"
 
@@ -69,7 +70,29 @@ const hr_op_def hr_hint_dataset_ops[] = {
     HR_DATASET_OP("OptimizeDatasetV2", 1, pass_on, NULL),
     HR_DATASET_OP("FinalizeDataset", 1, pass_on, NULL),
     HR_DATASET_OP("MaxIntraOpParallelismDataset", 2, pass_on, NULL),
+    HR_DATASET_OP("ExperimentalMaxIntraOpParallelismDataset", 2, pass_on, NULL),
     HR_DATASET_OP("PrivateThreadPoolDataset", 2, pass_on, NULL),
+    HR_DATASET_OP("ExperimentalPrivateThreadPoolDataset", 2, pass_on, NULL),
+    HR_DATASET_OP("ThreadPoolDataset", 2, pass_on, NULL),
+    HR_DATASET_OP("ExperimentalThreadPoolDataset", 2, pass_on, NULL),
+    HR_DATASET_OP("RewriteDataset", 2, pass_on, NULL),
+    HR_DATASET_OP("AssertNextDataset", 2, pass_on, NULL),
+    HR_DATASET_OP("ExperimentalAssertNextDataset", 2, pass_on, NULL),
+    HR_DATASET_OP("AssertPrevDataset", 2, pass_on, NULL),
+    HR_DATASET_OP("LatencyStatsDataset", 2, pass_on, NULL),
+    HR_DATASET_OP("ExperimentalLatencyStatsDataset", 2, pass_on, NULL),
+    HR_DATASET_OP("BytesProducedStatsDataset", 2, pass_on, NULL),
+    HR_DATASET_OP("ExperimentalBytesProducedStatsDataset", 2, pass_on, NULL),
+    HR_DATASET_OP("SetStatsAggregatorDataset", 4, pass_on, NULL),
+    HR_DATASET_OP("ExperimentalSetStatsAggregatorDataset", 4, pass_on, NULL),
+    HR_DATASET_OP("NonSerializableDataset", 1, pass_on, NULL),
+    HR_DATASET_OP("ExperimentalNonSerializableDataset", 1, pass_on, NULL),
+    HR_DATASET_OP("ChooseFastestDataset", 1, pass_on, NULL),
+    HR_DATASET_OP("ExperimentalChooseFastestDataset", 1, pass_on, NULL),
+    HR_DATASET_OP("WrapDatasetVariant", 1, pass_on, NULL),
+    HR_DATASET_OP("UnwrapDatasetVariant", 1, pass_on, NULL),
+    {.name = "StatsAggregatorHandleV2", .run = make_null_handle},
+    {.name = "ThreadPoolHandle", .run = make_null_handle},
     {.name = "DummyIterationCounter", .run = make_null_handle},
     {.name = "DummyMemoryCache", .run = make_null_handle},
     {.name = "DummySeedGenerator", .run = make_null_handle},

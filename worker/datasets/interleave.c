@@ -292,9 +292,21 @@ static hr_status make_legacy_parallel_interleave(hr_op_call *call) {
     return new_interleave(call, 4, true, AUTOTUNE);
 }
 
+static hr_status make_first_parallel_interleave(hr_op_call *call) {
+    bool sloppy;
+    HR_TRY(hr_tensor_get_bool(call->inputs[call->input_count - 3], "sloppy", &sloppy));
+    HR_TRY(new_interleave(call, 5, true, AUTOTUNE));
+    hr_dataset *made;
+    HR_TRY(hr_tensor_get_dataset(&call->outputs[0], "the result", &made));
+    ((interleave_dataset *)made)->order = sloppy ? HR_ORDER_ANY : HR_ORDER_KEPT;
+    return HR_OK;
+}
+
 const hr_op_def hr_interleave_dataset_ops[] = {
     HR_DATASET_OP("FlatMapDataset", 1, make_flat_map, "f"),
     HR_DATASET_OP("InterleaveDataset", 3, make_interleave, "f"),
+    HR_DATASET_OP("ParallelInterleaveDataset", 6, make_first_parallel_interleave, "f"),
+    HR_DATASET_OP("ExperimentalParallelInterleaveDataset", 6, make_first_parallel_interleave, "f"),
     HR_DATASET_OP("ParallelInterleaveDatasetV2", 4, make_parallel_interleave, "f"),
     HR_DATASET_OP("ParallelInterleaveDatasetV3", 4, make_parallel_interleave, "f"),
     HR_DATASET_OP("ParallelInterleaveDatasetV4", 6, make_parallel_interleave, "f"),

@@ -1,12 +1,8 @@
-/* What Dataset.save has written. The user's function gets a dataset of the shards' datasets, and
- * decides how to read them. */
-#include "common/snapshot/layout.h"
+#include "worker/datasets/load.h"
+
 #include "common/wire/message.h"
 #include "proto/snapshot.pb-c.h"
 #include "worker/datasets/snapshot_files.h"
-
-/* The only one that Dataset.save writes: files of TFRecords. */
-#define FORMAT_VERSION 2
 
 typedef struct {
     hr_dataset base;
@@ -50,9 +46,9 @@ static hr_status list_shards(const hr_snapshot_folder *folder, hr_names *paths) 
     HR_AUTO_MESSAGE Tf__SnapshotMetadataRecord *metadata = NULL;
     HR_TRY(hr_snapshot_read(folder, HR_SNAPSHOT_METADATA, HR_BINARY_FILE,
                             &tf__snapshot_metadata_record__descriptor, &metadata));
-    if (metadata->version != FORMAT_VERSION)
+    if (metadata->version != HR_SAVED_FORMAT_VERSION)
         return hr_error(HR_UNIMPLEMENTED, "the dataset at %s has format version %jd, not %d",
-                        folder->base, metadata->version, FORMAT_VERSION);
+                        folder->base, metadata->version, HR_SAVED_FORMAT_VERSION);
     const char *run = metadata->run_id;
     HR_REQUIRE(strlen(run) <= NAME_MAX, "the dataset at %s has too long a run id", folder->base);
     HR_SCOPED(hr_names) names = {0};
@@ -69,6 +65,20 @@ static hr_status list_shards(const hr_snapshot_folder *folder, hr_names *paths) 
     return HR_OK;
 }
 
+hr_status hr_open_saved(const hr_iterator *parent, const hr_dataset_node *node,
+                        const hr_snapshot_folder *folder, const hr_closure *reader,
+                        hr_iterator **out) {
+    shards_dataset *shards;
+    HR_TRY(hr_dataset_allocate(&shards_vtable, NULL, 0, &shards));
+    HR_SCOPED(hr_tensor) argument = hr_tensor_of_object(HR_VARIANT, &shards->base.object);
+    hr_dataset_unref(&shards->base);
+    shards->base.arity = 1;
+    shards->node = node;
+    HR_TRY(list_shards(folder, &shards->paths));
+    shards->base.cardinality = (int64_t)shards->paths.count;
+    return hr_closure_open(reader, parent->pipeline, &argument, 1, parent->dataset->arity, out);
+}
+
 typedef struct {
     hr_dataset base;
     const hr_dataset_node *node;
@@ -83,16 +93,8 @@ typedef struct {
 
 static hr_status open(hr_iterator *base) {
     const load_dataset *dataset = (load_dataset *)base->dataset;
-    shards_dataset *shards;
-    HR_TRY(hr_dataset_allocate(&shards_vtable, NULL, 0, &shards));
-    HR_SCOPED(hr_tensor) argument = hr_tensor_of_object(HR_VARIANT, &shards->base.object);
-    hr_dataset_unref(&shards->base);
-    shards->base.arity = 1;
-    shards->node = dataset->node;
-    HR_TRY(list_shards(&dataset->folder, &shards->paths));
-    shards->base.cardinality = (int64_t)shards->paths.count;
-    return hr_closure_open(&dataset->reader, base->pipeline, &argument, 1, dataset->base.arity,
-                           &((load_iterator *)base)->elements);
+    return hr_open_saved(base, dataset->node, &dataset->folder, &dataset->reader,
+                         &((load_iterator *)base)->elements);
 }
 
 static hr_status next(hr_iterator *base, size_t max, hr_chunk *out) {

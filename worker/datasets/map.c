@@ -125,6 +125,7 @@ static hr_status make_parallel_filter(hr_op_call *call) {
 
 const hr_op_def hr_map_dataset_ops[] = {
     HR_DATASET_OP("MapDataset", 1, make_map, "f"),
+    HR_DATASET_OP("ExperimentalMapDataset", 1, make_map, "f"),
     HR_DATASET_OP("ParallelMapDataset", 2, make_parallel_map, "f"),
     HR_DATASET_OP("ParallelMapDatasetV2", 2, make_parallel_map, "f"),
     HR_DATASET_OP("FilterDataset", 1, make_filter, "predicate"),

@@ -123,19 +123,21 @@ static const hr_dataset_vtable vtable = {
     .release = release,
 };
 
-/* The inputs: a dataset, batch_size, a shape and then a value for each component, drop_remainder.
+/* The inputs: a dataset, batch_size, a shape and then a value for each component and, in V2,
+ * drop_remainder.
  */
 static hr_status make_padded_batch(hr_op_call *call) {
     padded_dataset *dataset;
     HR_TRY(hr_op_new_dataset(call, &vtable, 1, &dataset));
     size_t arity = dataset->base.arity;
-    HR_REQUIRE(call->input_count == 3 + 2 * arity,
+    HR_REQUIRE(call->input_count == call->op->inputs + 2 * arity,
                "each of the %zu components needs a padded shape and a padding value", arity);
     int64_t batch_size;
     HR_TRY(hr_tensor_get_int(call->inputs[1], "batch_size", &batch_size));
     HR_REQUIRE(batch_size > 0, "batch_size must be positive, but is %jd", batch_size);
-    HR_TRY(hr_tensor_get_bool(call->inputs[2 + 2 * arity], "drop_remainder",
-                              &dataset->drop_remainder));
+    if (call->input_count > 2 + 2 * arity)
+        HR_TRY(hr_tensor_get_bool(call->inputs[2 + 2 * arity], "drop_remainder",
+                                  &dataset->drop_remainder));
     dataset->batch_size = (size_t)batch_size;
     dataset->base.cardinality =
         hr_batched_cardinality(dataset->base.cardinality, batch_size, dataset->drop_remainder);
@@ -152,6 +154,7 @@ static hr_status make_padded_batch(hr_op_call *call) {
 }
 
 const hr_op_def hr_padded_batch_dataset_ops[] = {
+    HR_DATASET_OP("PaddedBatchDataset", 2, make_padded_batch, NULL),
     HR_DATASET_OP("PaddedBatchDatasetV2", 3, make_padded_batch, NULL),
     {0},
 };

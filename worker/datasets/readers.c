@@ -64,5 +64,6 @@ const hr_op_def hr_dataset_reader_ops[] = {
                          NULL),
     HR_DATASET_READER_OP("InitializeTableFromDataset", 2, "", run_fill_table, NULL),
     {.name = "DatasetCardinality", .inputs = 1, .run = run_cardinality},
+    {.name = "ExperimentalDatasetCardinality", .inputs = 1, .run = run_cardinality},
     {0},
 };

@@ -133,6 +133,7 @@ static hr_status run_reduce(hr_op_call *call) {
 
 const hr_op_def hr_scan_dataset_ops[] = {
     HR_DATASET_OP("ScanDataset", 1, make_scan, "f"),
+    HR_DATASET_OP("ExperimentalScanDataset", 1, make_scan, "f"),
     HR_DATASET_READER_OP("ReduceDataset", 1, "components*output_types", run_reduce, "f"),
     {0},
 };

@@ -125,5 +125,6 @@ static hr_status make_sparse_batches(hr_op_call *call) {
 
 const hr_op_def hr_sparse_batch_dataset_ops[] = {
     HR_DATASET_OP("DenseToSparseBatchDataset", 3, make_sparse_batches, NULL),
+    HR_DATASET_OP("ExperimentalDenseToSparseBatchDataset", 3, make_sparse_batches, NULL),
     {0},
 };

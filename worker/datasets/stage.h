@@ -24,3 +24,9 @@ static inline bool hr_stage_has_input(const hr_stage *stage) {
 static inline bool hr_stage_was_cut_short(const hr_stage *stage) {
     return stage->base.scope.splits && stage->base.scope.splits->cut_short;
 }
+
+/* Whether the `count` elements that it has read are the whole input. */
+static inline bool hr_stage_has_read_all(const hr_stage *stage, int64_t count) {
+    return count == stage->base.dataset->cardinality ||
+           (stage->input.iterator->ended && !hr_stage_was_cut_short(stage));
+}

@@ -56,5 +56,6 @@ static hr_status make_take_while(hr_op_call *call) {
 
 const hr_op_def hr_take_while_dataset_ops[] = {
     HR_DATASET_OP("TakeWhileDataset", 1, make_take_while, "predicate"),
+    HR_DATASET_OP("ExperimentalTakeWhileDataset", 1, make_take_while, "predicate"),
     {0},
 };

@@ -275,7 +275,9 @@ static hr_status make_resized(hr_op_call *call) {
 
 const hr_op_def hr_unbatch_dataset_ops[] = {
     HR_DATASET_OP("UnbatchDataset", 1, make_unbatch, NULL),
+    HR_DATASET_OP("ExperimentalUnbatchDataset", 1, make_unbatch, NULL),
     HR_DATASET_OP("RebatchDataset", 2, make_parts, NULL),
+    HR_DATASET_OP("ExperimentalRebatchDataset", 2, make_parts, NULL),
     HR_DATASET_OP("RebatchDatasetV2", 3, make_resized, NULL),
     {0},
 };

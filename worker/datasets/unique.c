@@ -93,5 +93,6 @@ static hr_status make_unique(hr_op_call *call) {
 
 const hr_op_def hr_unique_dataset_ops[] = {
     HR_DATASET_OP("UniqueDataset", 1, make_unique, NULL),
+    HR_DATASET_OP("ExperimentalUniqueDataset", 1, make_unique, NULL),
     {0},
 };

@@ -1,18 +1,16 @@
-/* Stages that pass elements on as they are, and watch over their pace, number or failures. */
+/* Stages that pass elements on as they are, and watch over their pace or number. */
 #include "common/base/macros.h"
-#include "common/log/log.h"
 #include "common/system/clock.h"
 #include "worker/datasets/stage.h"
 
 typedef struct {
     hr_dataset base;
-    int64_t pause;    /* before each element of a sleep */
-    bool logs_errors; /* every one that is ignored, not only a sample */
+    int64_t pause; /* before each element of a sleep */
 } watching_dataset;
 
 typedef struct {
     hr_stage stage;
-    int64_t count; /* of elements, or of ignored errors */
+    int64_t count;
 } watching_iterator;
 
 static hr_status next_after_sleep(hr_iterator *base, HR_UNUSED size_t max, hr_chunk *out) {
@@ -56,36 +54,13 @@ static hr_status next_counted(hr_iterator *base, size_t max, hr_chunk *out) {
     return HR_OK;
 }
 
-static hr_status next_despite_errors(hr_iterator *base, size_t max, hr_chunk *out) {
-    watching_iterator *iterator = (watching_iterator *)base;
-    for (;;) {
-        hr_status status = hr_iterator_next(iterator->stage.input.iterator, max, out);
-        if (!status || hr_status_code(status) == HR_CANCELLED)
-            return status;
-        bool is_sampled = __builtin_popcountll((uint64_t)++iterator->count) == 1;
-        if (is_sampled || ((watching_dataset *)base->dataset)->logs_errors)
-            hr_log(HR_LOG_WARNING, "ignore_errors: error number %jd: %s", iterator->count,
-                   hr_status_message(status));
-        hr_status_free(status);
-    }
-}
-
-static void close_with_tally(hr_iterator *base) {
-    int64_t count = ((watching_iterator *)base)->count;
-    if (count > 0)
-        hr_log(HR_LOG_WARNING, "ignore_errors: errors skipped in this pass: %jd", count);
-    hr_stage_close(base);
-}
-
-#define WATCHING_VTABLE(next_elements, close_input)                                                \
+#define WATCHING_VTABLE(next_elements)                                                             \
     {                                                                                              \
         .dataset_size = sizeof(watching_dataset), .iterator_size = sizeof(watching_iterator),      \
-        .open = hr_stage_open, .next = (next_elements), .close = (close_input),                    \
+        .open = hr_stage_open, .next = (next_elements), .close = hr_stage_close,                   \
     }
-static const hr_dataset_vtable sleep_vtable = WATCHING_VTABLE(next_after_sleep, hr_stage_close);
-static const hr_dataset_vtable count_vtable = WATCHING_VTABLE(next_counted, hr_stage_close);
-static const hr_dataset_vtable ignore_vtable =
-    WATCHING_VTABLE(next_despite_errors, close_with_tally);
+static const hr_dataset_vtable sleep_vtable = WATCHING_VTABLE(next_after_sleep);
+static const hr_dataset_vtable count_vtable = WATCHING_VTABLE(next_counted);
 
 static hr_status make_sleep(hr_op_call *call) {
     int64_t microseconds;
@@ -106,17 +81,9 @@ static hr_status make_assert_cardinality(hr_op_call *call) {
     return HR_OK;
 }
 
-static hr_status make_ignore_errors(hr_op_call *call) {
-    watching_dataset *dataset;
-    HR_TRY(hr_op_new_dataset(call, &ignore_vtable, 1, &dataset));
-    dataset->base.cardinality = HR_UNKNOWN_CARDINALITY;
-    dataset->logs_errors = hr_attr_bool(hr_dataset_node_of(call)->node, "log_warning", false);
-    return HR_OK;
-}
-
 const hr_op_def hr_watching_dataset_ops[] = {
     HR_DATASET_OP("SleepDataset", 2, make_sleep, NULL),
+    HR_DATASET_OP("ExperimentalSleepDataset", 2, make_sleep, NULL),
     HR_DATASET_OP("AssertCardinalityDataset", 2, make_assert_cardinality, NULL),
-    HR_DATASET_OP("IgnoreErrorsDataset", 1, make_ignore_errors, NULL),
     {0},
 };

@@ -1,4 +1,4 @@
-/* Windows that slide over the input. Each component of a window is a dataset. */
+/* Windows that slide over the input. Each component of a window is a dataset, or is stacked. */
 #include "common/base/checked.h"
 #include "common/base/macros.h"
 #include "worker/datasets/held.h"
@@ -8,7 +8,7 @@ typedef struct {
     hr_dataset base;
     size_t span; /* from a window's first input to its last */
     size_t shift, stride;
-    bool drop_remainder;
+    bool drop_remainder, stacked;
 } window_dataset;
 
 /* A failure takes a place in the input, and fails the windows that would have had that place. */
@@ -70,13 +70,27 @@ static hr_status fill(window_iterator *iterator, const window_dataset *dataset, 
     return HR_OK;
 }
 
-static hr_status make_component(const hr_chunk *buffer, size_t length, size_t stride,
-                                size_t component, hr_tensor *out) {
+static hr_status stack(const hr_chunk *members, hr_tensor *out) {
+    const hr_tensor *first = hr_chunk_at(members, 0)->tensors;
+    for (size_t i = 1; i < hr_chunk_count(members); i++) {
+        const hr_tensor *other = hr_chunk_at(members, i)->tensors;
+        HR_REQUIRE(other->dtype == first->dtype && hr_shape_equal(&other->shape, &first->shape),
+                   "Cannot batch tensors with different shapes: %s and %s",
+                   hr_shape_text(&first->shape).chars, hr_shape_text(&other->shape).chars);
+    }
+    hr_shape shape = first->shape;
+    HR_TRY(hr_shape_insert(&shape, 0, (int64_t)hr_chunk_count(members)));
+    return hr_held_join(members->memory, members, 0, first->dtype, &shape, out);
+}
+
+static hr_status make_component(const window_dataset *dataset, const hr_chunk *buffer,
+                                size_t length, size_t component, hr_tensor *out) {
+    size_t stride = dataset->stride;
     HR_SCOPED(hr_chunk) members = {.arity = 1, .memory = buffer->memory};
     HR_TRY(hr_chunk_reserve(&members, (length - 1) / stride + 1));
     for (size_t i = 0; i < length; i += stride)
         hr_chunk_push_shared(&members, &hr_chunk_at(buffer, i)->tensors[component]);
-    return hr_held_tensor_new(&members, out);
+    return dataset->stacked ? stack(&members, out) : hr_held_tensor_new(&members, out);
 }
 
 static hr_status make_window(const window_iterator *iterator, const window_dataset *dataset,
@@ -89,7 +103,7 @@ static hr_status make_window(const window_iterator *iterator, const window_datas
             return hr_status_copy(failed->status);
     }
     for (size_t i = 0; i < buffer->arity; i++)
-        HR_TRY(make_component(buffer, length, dataset->stride, i, &window->tensors[i]));
+        HR_TRY(make_component(dataset, buffer, length, i, &window->tensors[i]));
     for (size_t i = 0; i < length; i += dataset->stride)
         HR_TRY(hr_origin_merge(hr_iterator_memory(&iterator->stage.base), &window->origin,
                                hr_chunk_at(buffer, i)->origin));
@@ -148,7 +162,12 @@ static hr_status make_windows(hr_op_call *call) {
     HR_TRY(hr_checked_add(span, 1, &span));
     window_dataset *dataset;
     HR_TRY(hr_op_new_dataset(call, &vtable, 1, &dataset));
-    HR_TRY(hr_tensor_get_bool(call->inputs[4], "drop_remainder", &dataset->drop_remainder));
+    dataset->stacked = call->op->inputs == 4;
+    if (dataset->stacked)
+        dataset->drop_remainder =
+            hr_attr_bool(hr_dataset_node_of(call)->node, "drop_remainder", true);
+    else
+        HR_TRY(hr_tensor_get_bool(call->inputs[4], "drop_remainder", &dataset->drop_remainder));
     dataset->span = (size_t)span;
     dataset->shift = (size_t)shift;
     dataset->stride = (size_t)stride;
@@ -160,5 +179,7 @@ static hr_status make_windows(hr_op_call *call) {
 
 const hr_op_def hr_window_dataset_ops[] = {
     HR_DATASET_OP("WindowDataset", 5, make_windows, NULL),
+    HR_DATASET_OP("SlidingWindowDataset", 4, make_windows, NULL),
+    HR_DATASET_OP("ExperimentalSlidingWindowDataset", 4, make_windows, NULL),
     {0},
 };

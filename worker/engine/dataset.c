@@ -2,6 +2,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/macros.h"
+#include "common/tensor/variant.h"
 
 enum {
     MAX_DEPTH = 2000,     /* stages call their inputs, so the stack bounds the length of a chain */
@@ -61,9 +62,13 @@ hr_status hr_dataset_allocate(const hr_dataset_vtable *vtable, hr_dataset *const
 
 hr_status hr_dataset_note_kept(hr_dataset *dataset, const hr_tensor *kept) {
     hr_object *const *objects = hr_tensor_data(kept);
-    for (int64_t i = 0; kept->dtype == HR_VARIANT && i < kept->count; i++)
+    for (int64_t i = 0; kept->dtype == HR_VARIANT && i < kept->count; i++) {
         if (objects[i] && objects[i]->type == &hr_dataset_type)
             HR_TRY(place_above(dataset, (const hr_dataset *)objects[i]));
+        const hr_variant *holder = hr_variant_cast(objects[i]);
+        for (size_t part = 0; holder && part < holder->tensor_count; part++)
+            HR_TRY(hr_dataset_note_kept(dataset, &holder->tensors[part]));
+    }
     return HR_OK;
 }
 
@@ -100,6 +105,10 @@ hr_status hr_iterator_next(hr_iterator *iterator, size_t max, hr_chunk *out) {
     HR_TRY(hr_chunk_reserve(out, max));
     size_t before = hr_chunk_count(out);
     hr_status status = iterator->dataset->vtable->next(iterator, max, out);
+    atomic_bool *moved = &iterator->pipeline->moved;
+    if (!atomic_load_explicit(moved, memory_order_relaxed) &&
+        (!status || hr_chunk_count(out) > before))
+        atomic_store_explicit(moved, true, memory_order_relaxed);
     if (hr_chunk_count(out) > before) {
         iterator->deferred = status;
         return HR_OK;

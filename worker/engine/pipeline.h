@@ -29,7 +29,8 @@ typedef struct {
     const hr_engine *engine;
     hr_run_context context;
     atomic_bool cancelled;
-    hr_fs fs; /* the engine's, with waits that end when the pipeline is cancelled */
+    hr_fs fs;          /* the engine's, with waits that end when the pipeline is cancelled */
+    atomic_bool moved; /* an iterator has given elements or ended, since a stage cleared this */
     /* How many threads it should keep busy. One thread does the most for its CPU time, so the
      * reader of the pipeline raises this only while it has to wait. */
     atomic_size_t width;
