@@ -84,7 +84,9 @@
     X(hr_sparse_count_ops) \
     X(hr_sparse_cross_ops) \
     X(hr_sparse_dense_ops) \
+    X(hr_sparse_edit_distance_ops) \
     X(hr_sparse_empty_row_ops) \
+    X(hr_sparse_matmul_ops) \
     X(hr_sparse_rearrange_ops) \
     X(hr_sparse_reduce_ops) \
     X(hr_sparse_segment_ops) \

@@ -97,6 +97,33 @@ def test_arithmetic(draw):
         check_named(op, *a, small(draw, dense, dtype) + 5, rtol=1e-6)
 
 
+def test_matmul(draw):
+    for _ in range(ROUNDS):
+        rows, inner, columns = draw.shape(3, 3)
+        dtype, adjoint_a, adjoint_b = draw.pick([np.int32, np.float32]), *draw.rng.random(2) < 0.5
+        a = sparse(draw, [inner, rows] if adjoint_a else [rows, inner], dtype, shuffled=True)
+        b = small(draw, np.abs(draw.spoil([inner, columns])), dtype)
+        flags = {"adjoint_a": bool(adjoint_a), "adjoint_b": bool(adjoint_b)}
+        check_named("SparseTensorDenseMatMul", *a, b.T if adjoint_b else b, **flags)
+    values = np.complex64([1 + 2j, 3j])
+    args = np.int64([[0, 1], [1, 1]]), values, np.int64([2, 2]), np.outer(values, values + 1)
+    check_named("SparseTensorDenseMatMul", *args, adjoint_a=True, adjoint_b=True)
+    check_named("SparseTensorDenseMatMul", args[0] * 2, *args[1:])
+
+
+@pytest.mark.parametrize("normalize", [False, True])
+def test_edit_distance(draw, normalize):
+    def sequences(rank, dtype):
+        indices, _, shape = sparse(draw, [draw.int(1, 3) for _ in range(rank - 1)] + [9])
+        symbols = draw.rng.integers(3, size=len(indices))
+        return indices, symbols.astype(bytes) if dtype == STRING else symbols.astype(dtype), shape
+
+    for _ in range(ROUNDS):
+        rank, dtype = draw.int(1, 3), draw.pick([STRING, np.int32, np.float64])
+        both = *sequences(rank, dtype), *sequences(rank + draw.rarely(), dtype)
+        check_named("EditDistance", *both, normalize=normalize)
+
+
 def test_integer_division_by_zero_fails():
     with pytest.raises(Failure, match="division by zero"):
         oracle.run(lambda zero: apply("SparseDenseCwiseDiv", [[0]], [1], [1], zero), np.int32([0]))

@@ -285,6 +285,32 @@ def test_resource_gather(indices, batch_dims):
     oracle.check(gather, np.arange(12).astype(bytes).reshape(3, 4), indices)
 
 
+@pytest.mark.parametrize("how", ["Update", "Add", "Sub", "Min", "Max"])
+@pytest.mark.parametrize("by_rows", [True, False])
+def test_resource_scatter(how, by_rows):
+    def scatter(start, indices, updates):
+        handle = variable(start)
+        first = ops.ReadVariableOp(resource=handle, dtype=start.dtype)
+        if by_rows:
+            getattr(ops, f"ResourceScatter{how}")(resource=handle, indices=indices, updates=updates)
+        else:
+            getattr(ops, f"ResourceScatterNd{how}")(ref=handle, indices=indices, updates=updates)
+        last = ops.ResourceGatherNd(resource=handle, indices=[[0], [1], [2]], dtype=start.dtype)
+        return first, last, ops.VarIsInitializedOp(resource=handle)
+
+    if by_rows:
+        cases = [([2, 0], (2, 4)), ([[1], [2]], (2, 1, 4)), (1, (4,)), ([0, 2], ())]
+    else:
+        cases = [([[2], [0]], (2, 4)), ([[1, 3], [2, 0]], (2,)), ([1, 2], (2, 4))]
+    cases += [([3], (1, 4)), ([1], (1, 3))]
+    rng = np.random.default_rng(5)
+    for dtype in [np.int32, np.float32] + [oracle.STRING] * (how == "Update"):
+        start = oracle.random_array(rng, dtype, (3, 4))
+        oracle.check_each(
+            scatter, [(start, at, oracle.random_array(rng, dtype, shape)) for at, shape in cases]
+        )
+
+
 @pytest.mark.parametrize(
     "misuse",
     [

@@ -2,6 +2,7 @@
 #include "device/cpu/kernels/state/variable.h"
 
 #include "device/cpu/kernels/families.h"
+#include "device/cpu/kernels/math/numeric.h"
 #include "device/cpu/kernels/state/resource.h"
 
 /* TensorFlow's name for a variable that is new on each run. */
@@ -179,6 +180,16 @@ static hr_status gather(hr_op_call *call, hr_tensor *value) {
     return run_kernel(call, (const hr_tensor *[]){value, call->inputs[1], &axis}, 0, call->outputs);
 }
 
+static hr_status gather_nd(hr_op_call *call, hr_tensor *value) {
+    HR_TRY(check_readable(call, value, HR_NOT_FOUND));
+    return run_kernel(call, (const hr_tensor *[]){value, call->inputs[1]}, 0, call->outputs);
+}
+
+static hr_status is_assigned(hr_op_call *call, hr_tensor *value) {
+    call->outputs[0] = hr_tensor_scalar(HR_BOOL, &(bool){value->dtype != HR_INVALID_DTYPE});
+    return HR_OK;
+}
+
 static hr_status assign(hr_op_call *call, hr_tensor *value) {
     const hr_tensor *input = call->inputs[1];
     if (value->dtype != HR_INVALID_DTYPE) {
@@ -203,6 +214,62 @@ static hr_status update(hr_op_call *call, hr_tensor *value) {
     return HR_OK;
 }
 
+/* Strings that only point at those of earlier values would keep all of these alive. */
+static hr_status own_strings(const hr_op_call *call, hr_tensor *tensor) {
+    HR_SCOPED(hr_tensor) copy = {0};
+    HR_TRY(hr_op_scratch(call, HR_STRING, &tensor->shape, &copy));
+    for (int64_t i = 0; i < copy.count; i++)
+        HR_TRY(hr_tensor_set_string(&copy, i, ((const hr_string *)hr_tensor_data(tensor))[i]));
+    hr_tensor_clear(tensor);
+    hr_tensor_move(tensor, &copy);
+    return HR_OK;
+}
+
+/* `indices` is seen in `shape`, whose last axis holds coordinates. */
+static hr_status scatter(hr_op_call *call, hr_tensor *value, const hr_shape *shape,
+                         const hr_tensor *updates) {
+    HR_SCOPED(hr_tensor) indices = {0};
+    HR_SCOPED(hr_tensor) updated = {0};
+    bool of_strings = value->dtype == HR_STRING;
+    HR_TRY(hr_tensor_view(call->inputs[1], 0, shape, &indices));
+    HR_TRY(
+        run_kernel(call, (const hr_tensor *[]){value, &indices, updates}, !of_strings, &updated));
+    if (of_strings)
+        HR_TRY(own_strings(call, &updated));
+    hr_tensor_clear(value);
+    hr_tensor_move(value, &updated);
+    return HR_OK;
+}
+
+static hr_status scatter_nd(hr_op_call *call, hr_tensor *value) {
+    HR_TRY(check_readable(call, value, HR_NOT_FOUND));
+    hr_shape shape = call->inputs[1]->shape;
+    if (shape.rank == 1)
+        HR_TRY(hr_shape_append(&shape, 1));
+    return scatter(call, value, &shape, call->inputs[2]);
+}
+
+/* The indices name rows, and a scalar stands for all the updates. */
+static hr_status scatter_rows(hr_op_call *call, hr_tensor *value) {
+    HR_TRY(check_readable(call, value, HR_NOT_FOUND));
+    const hr_tensor *indices = call->inputs[1], *given = call->inputs[2];
+    HR_REQUIRE(value->shape.rank > 0, "the variable is a scalar, which has no rows");
+    hr_shape expected = indices->shape, flat = value->shape;
+    flat.dims[0] = indices->count;
+    HR_TRY(hr_shape_extend(&expected, &value->shape, 1, value->shape.rank));
+    HR_SCOPED(hr_tensor) updates = {0};
+    if (given->shape.rank == 0) {
+        hr_op_call filling = {.context = call->context, .outputs = &updates, .output_count = 1};
+        HR_TRY(hr_op_output_broadcast(&filling, given, &flat));
+    } else {
+        HR_REQUIRE(hr_shape_equal(&given->shape, &expected),
+                   "updates must be a scalar or have shape %s, but has %s",
+                   hr_shape_text(&expected).chars, hr_shape_text(&given->shape).chars);
+        HR_TRY(hr_tensor_view(given, 0, &flat, &updates));
+    }
+    return scatter(call, value, HR_SHAPE(indices->count, 1), &updates);
+}
+
 /* An op that writes has no output. */
 #define ACCESS(op, input_count, writes, apply, kernel)                                             \
     {                                                                                              \
@@ -222,8 +289,20 @@ const hr_op_def hr_variable_ops[] = {
     ACCESS("ReadVariableOp", 1, false, read_value, NULL),
     ACCESS("VariableShape", 1, false, read_shape, "Shape"),
     ACCESS("ResourceGather", 2, false, gather, "GatherV2"),
+    ACCESS("VarIsInitializedOp", 1, false, is_assigned, NULL),
+    ACCESS("ResourceGatherNd", 2, false, gather_nd, "GatherNd"),
     ACCESS("AssignVariableOp", 2, true, assign, NULL),
     ACCESS("AssignAddVariableOp", 2, true, update, "AddV2"),
     ACCESS("AssignSubVariableOp", 2, true, update, "Sub"),
+    ACCESS("ResourceScatterUpdate", 3, true, scatter_rows, "TensorScatterUpdate"),
+    ACCESS("ResourceScatterAdd", 3, true, scatter_rows, "TensorScatterAdd"),
+    ACCESS("ResourceScatterSub", 3, true, scatter_rows, "TensorScatterSub"),
+    ACCESS("ResourceScatterMin", 3, true, scatter_rows, "TensorScatterMin"),
+    ACCESS("ResourceScatterMax", 3, true, scatter_rows, "TensorScatterMax"),
+    ACCESS("ResourceScatterNdUpdate", 3, true, scatter_nd, "TensorScatterUpdate"),
+    ACCESS("ResourceScatterNdAdd", 3, true, scatter_nd, "TensorScatterAdd"),
+    ACCESS("ResourceScatterNdSub", 3, true, scatter_nd, "TensorScatterSub"),
+    ACCESS("ResourceScatterNdMin", 3, true, scatter_nd, "TensorScatterMin"),
+    ACCESS("ResourceScatterNdMax", 3, true, scatter_nd, "TensorScatterMax"),
     {0},
 };
