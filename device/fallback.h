@@ -1,0 +1,22 @@
+/* Where a compiler turns for the ops that its device lacks. It serves one job. */
+#pragma once
+
+#include "device/op.h"
+
+typedef struct {
+    /* Sets *out to a row that lasts as long as the fallback, or to NULL if it lacks the op too. */
+    hr_status (*find)(hr_fallback *fallback, const char *op, const hr_op_def **out);
+    /* Whether the op is to run here, though the device has it. */
+    bool (*claims)(const hr_fallback *fallback, const char *op);
+    /* Whether the row is one that `find` gave. */
+    bool (*owns)(const hr_op_def *op);
+    /* Fails once none of its ops can run any more. Cheap. */
+    hr_status (*check)(const hr_fallback *fallback);
+    /* After the executables that use it. */
+    void (*destroy)(hr_fallback *fallback);
+    const char *platform_name;
+} hr_fallback_vtable;
+
+struct hr_fallback {
+    const hr_fallback_vtable *vtable;
+};

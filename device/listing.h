@@ -1,0 +1,26 @@
+/* What the compiler has made of each function, for those who want to see it. */
+#pragma once
+
+#include "common/graph/sources.h"
+#include "device/client.h"
+
+typedef struct {
+    const char *device;
+    hr_node_list nodes; /* more than one if they are fused */
+} hr_listed_step;
+
+typedef HR_VECTOR(hr_listed_step) hr_listed_steps;
+
+/* All zeroes is empty. It borrows from the graph. */
+struct hr_listing {
+    hr_map functions; /* their steps, by name */
+};
+
+/* Gives an empty list to fill, or NULL if the function is listed already. */
+HR_MUST_USE hr_status hr_listing_add(hr_listing *listing, const hr_function *function,
+                                     hr_listed_steps **out);
+
+/* NULL if the function has not been compiled. */
+const hr_listed_steps *hr_listing_find(const hr_listing *listing, const hr_function *function);
+
+void hr_listing_clear(hr_listing *listing);
