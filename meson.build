@@ -45,9 +45,18 @@ executable('headrace-dispatcher', 'dispatcher/main.c', dependencies: dispatcher_
 executable('headrace-worker', 'worker/main.c', dependencies: worker_dep, install: true)
 executable(
   'headrace',
-  files('cli/main.c', 'cli/serve.c'),
+  files('cli/explain.c', 'cli/main.c', 'cli/ops.c', 'cli/plan.c', 'cli/plan_text.c', 'cli/serve.c'),
   dependencies: [dispatcher_dep, worker_dep],
   install: true,
+)
+executable(
+  'headrace-tensorflow',
+  tensorflow_child_sources,
+  dependencies: [common_dep, dependency('dl')],
+  # TensorFlow brings its own copies of some of our libraries, and must not meet ours.
+  link_args: '-Wl,--as-needed',
+  install: true,
+  install_dir: tensorflow_child_dir,
 )
 
 libheadrace = shared_library(

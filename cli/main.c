@@ -11,6 +11,8 @@ static const struct {
     int (*run)(char *const *arguments);
 } commands[] = {
     {"serve", "Runs a dispatcher and a worker in one process.", hr_serve_main},
+    {"explain", "Prints how a worker would run a pipeline.", hr_explain_main},
+    {"ops", "Lists the TensorFlow ops that run natively.", hr_ops_main},
 };
 
 static void print_help(void) {

@@ -6,6 +6,7 @@
 #include "common/daemon/daemon.h"
 #include "common/rpc/address.h"
 #include "common/wire/field.h"
+#include "device/tensorflow/device.h"
 #include "headrace/dispatcher.h"
 #include "headrace/worker.h"
 
@@ -41,7 +42,8 @@ static hr_status check_worker_config(const hr_command_line *line) {
     HR_SCOPED(hr_text) bytes = {0};
     HR_TRY(serialize_worker_config(line, 0, &bytes));
     HR_AUTO_MESSAGE Tf__WorkerConfig *config = NULL;
-    return hr_worker_config_load((hr_string){bytes.data, bytes.size}, &config);
+    HR_TRY(hr_worker_config_load((hr_string){bytes.data, bytes.size}, &config));
+    return hr_tf_check_config(config);
 }
 
 static hr_status create(const hr_command_line *line, void **server) {

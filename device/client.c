@@ -19,7 +19,8 @@ static hr_status check_count(const hr_function *function, size_t count) {
 }
 
 static inline hr_status check_dtype(const hr_function *function, size_t index, hr_dtype dtype) {
-    HR_REQUIRE(dtype == function->arguments.items[index],
+    /* A dtype that we lack comes as a fallback's handle. */
+    HR_REQUIRE(dtype == function->arguments.items[index] || !function->arguments.items[index],
                "argument %zu of function '%s' must be %s, but is %s", index, function->name,
                hr_dtype_name(function->arguments.items[index]), hr_dtype_name(dtype));
     return HR_OK;

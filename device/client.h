@@ -8,7 +8,7 @@ typedef struct hr_client hr_client;
 typedef struct hr_executable hr_executable;
 typedef struct hr_fallback hr_fallback;
 typedef struct hr_fs hr_fs;
-typedef struct hr_listing hr_listing;
+typedef struct hr_transcript hr_transcript;
 typedef struct hr_op_def hr_op_def;
 
 /* What a run may use. It outlives the run, and several threads may share it. */
@@ -28,7 +28,7 @@ typedef struct {
 
     hr_fallback
         *fallback;       /* runs the ops that the device lacks; may be NULL, and outlives it too */
-    hr_listing *listing; /* gets the steps of each function that is compiled; may be NULL */
+    hr_transcript *transcript; /* gets the steps of each function that is compiled; may be NULL */
 } hr_compile_options;
 
 typedef struct {

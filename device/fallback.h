@@ -10,6 +10,11 @@ typedef struct {
     bool (*claims)(const hr_fallback *fallback, const char *op);
     /* Whether the row is one that `find` gave. */
     bool (*owns)(const hr_op_def *op);
+    /* Whether the tensor stands for something that only the fallback can use. */
+    bool (*holds)(const hr_tensor *tensor);
+    /* Runs a node whose own kernel has turned the call down. Any thread; the others above are for
+     * the one that compiles. */
+    hr_status (*take_over)(hr_fallback *fallback, const hr_node *node, hr_op_call *call);
     /* Fails once none of its ops can run any more. Cheap. */
     hr_status (*check)(const hr_fallback *fallback);
     /* After the executables that use it. */

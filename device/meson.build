@@ -1,9 +1,10 @@
-device_sources = files('client.c', 'op.c')
+device_sources = files('client.c', 'transcript.c', 'op.c')
 device_avx2_sources = []
 device_variants = [] # libraries that are compiled with their own flags
 device_needs = [common_dep]
 
 subdir('cpu')
+subdir('tensorflow')
 
 if is_x86 and device_avx2_sources.length() > 0
   device_variants += static_library(

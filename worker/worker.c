@@ -4,12 +4,12 @@
 #include "common/base/macros.h"
 #include "common/config/config.h"
 #include "common/daemon/lifecycle.h"
-#include "common/fs/fs.h"
 #include "common/log/log.h"
 #include "common/random/philox.h"
 #include "common/system/clock.h"
+#include "device/tensorflow/device.h"
 #include "worker/address.h"
-#include "worker/datasets/families.h"
+#include "worker/engine/setup.h"
 #include "worker/heartbeat.h"
 
 #define REGISTRATION_PAUSE (50 * HR_MILLISECOND)
@@ -38,20 +38,6 @@ static bool pause_until(hr_worker *worker, int64_t deadline) {
     return !worker->is_interrupted;
 }
 
-static hr_status make_engine(const Tf__WorkerConfig *config, hr_engine *engine) {
-    engine->dataset_ops = hr_dataset_op_families;
-    HR_TRY(hr_fs_new(config->data_root, config->n_data_root, &engine->fs));
-    HR_TRY(hr_memory_new((size_t)config->memory_limit, &engine->memory));
-    engine->fs->terms = (hr_fs_terms){
-        .memory = engine->memory,
-        .stall_limit = hr_milliseconds(config->storage_stall_ms),
-        .retry_limit = hr_milliseconds(config->storage_retry_ms),
-    };
-    HR_TRY(hr_pool_new((size_t)config->threads, engine->memory, &engine->pool));
-    HR_TRY(hr_client_new("cpu", &engine->device));
-    return hr_rpc_client_new(&engine->rpc);
-}
-
 static hr_status listen_on(hr_worker *worker, int64_t port, hr_rpc_server **out) {
     hr_rpc_server_options options = {
         .bind = worker->config->bind,
@@ -76,7 +62,7 @@ static hr_status assemble(hr_worker *worker) {
     context->config = config;
     context->uid = (int64_t)(hr_entropy() >> 1);
     worker->service.worker = context;
-    HR_TRY(make_engine(config, &context->engine));
+    HR_TRY(hr_engine_init(config, &context->engine));
     HR_TRY(hr_timer_loop_new(&context->timers));
     context->engine.timers = context->timers;
     HR_TRY(hr_task_table_new(context, &worker->service.tasks));
@@ -152,6 +138,7 @@ static void take_apart(hr_worker *worker, int64_t quiet_period) {
     if (worker->server)
         hr_rpc_server_close(worker->server);
     hr_pool_free(context->engine.pool);
+    context->engine.pool = NULL;
     hr_rpc_server_free(HR_MOVE(worker->transfer_server));
     hr_rpc_server_free(HR_MOVE(worker->server));
     hr_task_table_free(HR_MOVE(worker->service.tasks));
@@ -160,10 +147,7 @@ static void take_apart(hr_worker *worker, int64_t quiet_period) {
 
     HR_LOCK(&worker->mutex);
     hr_rpc_channel_free(context->dispatcher);
-    hr_rpc_client_free(context->engine.rpc);
-    hr_client_unref(context->engine.device);
-    hr_memory_free(context->engine.memory);
-    hr_fs_free(context->engine.fs);
+    hr_engine_clear(&context->engine);
     free(context->address);
     *context = (hr_worker_context){0};
 }
@@ -206,7 +190,10 @@ static const hr_lifecycle_hooks hooks = {start, interrupt, stop};
 hr_status hr_worker_new(const void *config, size_t config_size, hr_worker **out) {
     HR_AUTO_FREE hr_worker *worker = NULL;
     HR_TRY(HR_NEW(worker));
-    HR_TRY(hr_worker_config_load((hr_string){config, config_size}, &worker->config));
+    HR_AUTO_MESSAGE Tf__WorkerConfig *loaded = NULL;
+    HR_TRY(hr_worker_config_load((hr_string){config, config_size}, &loaded));
+    HR_TRY(hr_tf_check_config(loaded));
+    worker->config = HR_MOVE(loaded);
     hr_lifecycle_init(&worker->lifecycle, &hooks, worker);
     pthread_mutex_init(&worker->mutex, NULL);
     pthread_cond_init(&worker->interrupted, NULL);

@@ -97,6 +97,16 @@ const hr_setting hr_settings[] = {
     {"memory_limit", HR_WORKER_ROLE, .operand = "SIZE",
      .meaning = "The most memory that pipelines may hold.", .compute_fallback = most_of_the_memory,
      .fallback_note = "3/4 of what its cgroup or the machine has", .is_size = true},
+    {"tensorflow_lib", HR_WORKER_ROLE, .operand = "PATH",
+     .meaning = "libtensorflow, or the folder of an installed tensorflow package. A child process "
+                "runs the ops that Headrace lacks with it.",
+     .fallback_note = "none"},
+    {"tensorflow_op_libs", HR_WORKER_ROLE, .operand = "PATH,...",
+     .meaning = "Op libraries for that process, or folders of them, such as TensorFlow Text's."},
+    {"tensorflow_ops", HR_WORKER_ROLE, .operand = "OP,...",
+     .meaning = "Ops that run in that process though Headrace has them."},
+    {"tensorflow_unconfined", HR_WORKER_ROLE,
+     .meaning = "Lets that process reach files outside --data-root, and the network."},
     {"drain_timeout_ms", HR_WORKER_ROLE, .operand = "MS",
      .meaning =
          "How long the worker goes on serving what it holds after SIGTERM. 0 means no drain.",

@@ -23,8 +23,9 @@ static bool supports_op(const hr_client *base, const char *op) {
 static hr_status compile(hr_client *base, const hr_function *function,
                          const hr_compile_options *options, hr_executable **out) {
     const cpu_client *client = (const cpu_client *)base;
-    const hr_compiler compiler = {
-        .client = base, .ops = {&client->ops, options->host_ops}, .options = options};
+    const hr_compiler compiler = {.client = base,
+                                  .ops = {&client->ops, options->host_ops, options->fallback},
+                                  .options = options};
     HR_SCOPED(hr_program) program = {0};
     HR_TRY(hr_survey(&compiler, function));
     HR_TRY(hr_lower(&compiler, function, &program));
@@ -33,6 +34,7 @@ static hr_status compile(hr_client *base, const hr_function *function,
     HR_TRY(hr_prune(&program));
     HR_TRY(hr_fuse(&program));
     HR_TRY(hr_prune(&program));
+    HR_TRY(hr_list_steps(&compiler, function, &program));
     return hr_cpu_executable_new(base, function, &program, out);
 }
 

@@ -1,6 +1,7 @@
 #include "device/cpu/executable.h"
 
 #include "common/base/macros.h"
+#include "device/cpu/refusal.h"
 #include "device/cpu/schedule.h"
 
 /* A frame of up to this many slots, and inputs to one step, lies on the stack. */
@@ -57,7 +58,7 @@ static hr_status run_steps(const execution *run, hr_tensor *slots, const hr_tens
             call.place = &run->results[next->place];
         hr_status status = next->run(&call);
         if (HR_UNLIKELY(status))
-            return hr_blame_node(status, run->program->steps.items[step].node);
+            HR_TRY(hr_recover_step(status, &run->program->steps.items[step], &call));
         for (uint32_t left = next->release_count; left > 0; left--)
             hr_tensor_clear(at(slots, *release++));
     }

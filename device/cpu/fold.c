@@ -2,6 +2,7 @@
  * has made of its inputs. */
 #include "common/base/macros.h"
 #include "device/cpu/passes.h"
+#include "device/cpu/refusal.h"
 
 /* A constant is held as long as its executable, so folding may add only this much to each. */
 #define MAX_GROWTH (4 * HR_MIB)
@@ -27,6 +28,28 @@ static hr_status prepare(const hr_compiler *compiler, hr_step *step,
     HR_TRY(step->op->prepare(&setup));
     step->flags = setup.flags;
     return HR_OK;
+}
+
+/* A kernel may refuse attributes that TensorFlow's takes. */
+static hr_status prepare_somewhere(const hr_compiler *compiler, hr_step *step,
+                                   const hr_tensor *const *constants) {
+    step->fallback = compiler->ops.fallback;
+    hr_status failure = prepare(compiler, step, constants);
+    if (!failure || !hr_may_fall_back(step))
+        return failure;
+    hr_code code = hr_status_code(failure);
+    if (!step->fallback || (code != HR_UNIMPLEMENTED && code != HR_INVALID_ARGUMENT))
+        return hr_suggest_fallback(failure);
+    const hr_op_def *foreign = NULL;
+    hr_status status = step->fallback->vtable->find(step->fallback, step->node->op, &foreign);
+    if (!status && !foreign)
+        return failure;
+    hr_status_free(failure);
+    HR_TRY(status);
+    hr_step_unprepare(step);
+    step->op = foreign;
+    step->flags = foreign->flags;
+    return prepare(compiler, step, constants);
 }
 
 static bool can_fold(const hr_step *step, const hr_tensor *const *constants) {
@@ -79,7 +102,7 @@ static hr_status visit(const hr_compiler *compiler, hr_program *program, hr_step
     HR_TRY(HR_NEW_ARRAY(constants, step->inputs.count));
     for (size_t i = 0; i < step->inputs.count; i++)
         constants[i] = program->values.items[step->inputs.items[i]].constant;
-    hr_status status = prepare(compiler, step, constants);
+    hr_status status = prepare_somewhere(compiler, step, constants);
     if (status)
         return hr_blame_node(status, step->node);
     if (step->flags & HR_OP_NEEDLESS)

@@ -3,6 +3,7 @@
 #include "common/base/macros.h"
 #include "device/cpu/kernels/math/broadcast.h"
 #include "device/cpu/kernels/math/elementwise.h"
+#include "device/cpu/refusal.h"
 
 /* So few elements need no allocation, which leaves tiles nothing to save. */
 #define FEW_ELEMENTS 4
@@ -134,10 +135,12 @@ static hr_status run_steps(const fused *self, hr_op_call *call) {
         part.outputs->owner = NULL;
         part.outputs->dtype = HR_INVALID_DTYPE;
         hr_status status = step->op->run(&part);
+        if (HR_UNLIKELY(status))
+            status = hr_recover_step(status, step, &part);
         hr_object_unref(previous->owner);
         if (HR_UNLIKELY(status)) {
             hr_tensor_clear(part.outputs);
-            return hr_blame_node(status, step->node);
+            return status;
         }
         if (last)
             return HR_OK;
@@ -211,4 +214,10 @@ hr_status hr_fused_step_make(hr_step *steps, size_t count) {
     whole.state = HR_MOVE(self);
     steps[0] = whole;
     return HR_OK;
+}
+
+const hr_step *hr_step_parts(const hr_step *step, size_t *count) {
+    const fused *self = step->op == &fused_op ? step->state : NULL;
+    *count = self ? self->count : 1;
+    return self ? self->steps : step;
 }

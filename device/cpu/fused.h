@@ -11,3 +11,6 @@
  * but the last has no reader other than the next step, and the steps have no more than
  * HR_CHAIN_MAX_INPUTS other inputs. On failure nothing has changed. */
 HR_MUST_USE hr_status hr_fused_step_make(hr_step *steps, size_t count);
+
+/* The steps that a fused one stands for. Any other stands for itself. */
+const hr_step *hr_step_parts(const hr_step *step, size_t *count);

@@ -1,6 +1,6 @@
 #include "device/cpu/fused.h"
 #include "device/cpu/passes.h"
-#include "device/listing.h"
+#include "device/transcript.h"
 
 static hr_status list_step(const hr_compiler *compiler, const hr_step *step, hr_listed_step *out) {
     const hr_fallback *fallback = compiler->ops.fallback;
@@ -18,8 +18,8 @@ static hr_status list_step(const hr_compiler *compiler, const hr_step *step, hr_
 hr_status hr_list_steps(const hr_compiler *compiler, const hr_function *function,
                         const hr_program *program) {
     hr_listed_steps *steps = NULL;
-    if (compiler->options->listing)
-        HR_TRY(hr_listing_add(compiler->options->listing, function, &steps));
+    if (compiler->options->transcript)
+        HR_TRY(hr_transcript_add(compiler->options->transcript, function, &steps));
     for (size_t i = 0; steps && i < program->steps.count; i++) {
         HR_TRY(HR_VECTOR_PUSH(steps, (hr_listed_step){0}));
         HR_TRY(list_step(compiler, &program->steps.items[i], &steps->items[i]));

@@ -29,3 +29,7 @@ HR_MUST_USE hr_status hr_fuse(hr_program *program);
 
 /* Drops gaps, and the steps and constants that no result or pinned step depends on. */
 HR_MUST_USE hr_status hr_prune(hr_program *program);
+
+/* Adds a finished program to the options' transcript, if they have one. */
+HR_MUST_USE hr_status hr_list_steps(const hr_compiler *compiler, const hr_function *function,
+                                    const hr_program *program);

@@ -1,9 +1,13 @@
 #include "device/cpu/program.h"
 
-void hr_step_clear(hr_step *step) {
+void hr_step_unprepare(hr_step *step) {
     if (step->state && step->op->release)
         step->op->release(step->state);
-    free(step->state);
+    free(HR_MOVE(step->state));
+}
+
+void hr_step_clear(hr_step *step) {
+    hr_step_unprepare(step);
     free(step->inputs.items);
     *step = (hr_step){0};
 }

@@ -13,11 +13,12 @@
 typedef uint32_t hr_value_id;
 
 typedef struct {
-    const hr_op_def *op; /* NULL in a gap */
-    const hr_node *node; /* named in errors; NULL if the step stands for several and names them */
-    void *state;         /* from malloc, and owned; NULL until the step is prepared */
-    unsigned flags;      /* HR_OP_* */
-    bool pinned;         /* runs even if nothing reads its outputs */
+    const hr_op_def *op;   /* NULL in a gap */
+    const hr_node *node;   /* named in errors; NULL if the step stands for several and names them */
+    void *state;           /* from malloc, and owned; NULL until the step is prepared */
+    hr_fallback *fallback; /* for what the kernel turns down in a run; may be NULL */
+    unsigned flags;        /* HR_OP_* */
+    bool pinned;           /* runs even if nothing reads its outputs */
     HR_VECTOR(hr_value_id) inputs;
     hr_value_id first_output; /* its outputs have consecutive numbers */
     uint32_t output_count;
@@ -50,6 +51,9 @@ HR_MUST_USE hr_status hr_program_count_uses(const hr_program *program, uint32_t 
 /* For each value, the step that makes it, or NULL. It holds until steps are added or pruned. The
  * caller frees *out. */
 HR_MUST_USE hr_status hr_program_find_makers(const hr_program *program, hr_step ***out);
+
+/* Releases what the step's kernel has prepared. */
+void hr_step_unprepare(hr_step *step);
 
 /* Releases what the step owns, and leaves a gap. */
 void hr_step_clear(hr_step *step);

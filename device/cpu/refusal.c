@@ -1,5 +1,7 @@
 #include "device/cpu/refusal.h"
 
+#include "common/graph/references.h"
+
 #define USE_THE_FALLBACK                                                                           \
     "Start the workers with --tensorflow-lib PATH, and TensorFlow runs what Headrace cannot"
 
@@ -58,11 +60,49 @@ hr_status hr_refuse_missing_ops(const hr_missing_ops *missing, const hr_op_set *
     return message.size > 0 ? hr_error(HR_UNIMPLEMENTED, "%s", hr_text_chars(&message)) : HR_OK;
 }
 
-hr_status hr_suggest_fallback(hr_status refusal) {
-    if (strstr(hr_status_message(refusal), USE_THE_FALLBACK))
-        return refusal;
+bool hr_may_fall_back(const hr_step *step) {
+    return step->node && !hr_node_has_functions(step->node) &&
+           !(step->fallback && step->fallback->vtable->owns(step->op));
+}
+
+hr_status hr_suggest_fallback(hr_status failure) {
+    if (hr_status_code(failure) != HR_UNIMPLEMENTED ||
+        strstr(hr_status_message(failure), "--tensorflow-"))
+        return failure;
     hr_status advised =
-        hr_error(HR_UNIMPLEMENTED, "%s. " USE_THE_FALLBACK ".", hr_status_message(refusal));
-    hr_status_free(refusal);
+        hr_error(HR_UNIMPLEMENTED, "%s. " USE_THE_FALLBACK ".", hr_status_message(failure));
+    hr_status_free(failure);
     return advised;
+}
+
+/* Whether hr_unsupported_dtype may have made it. */
+static bool is_about_a_dtype(hr_status failure) {
+    static const char verb[] = " cannot be ";
+    const char *found = strstr(hr_status_message(failure), verb);
+    for (int dtype = 0; found && dtype < HR_DTYPE_END; dtype++)
+        if (hr_streq(found + strlen(verb), hr_dtype_name((hr_dtype)dtype)))
+            return hr_status_code(failure) == HR_INVALID_ARGUMENT;
+    return false;
+}
+
+/* Kernels fail in these ways before they write over an input. Bad data is not tried twice. */
+static bool is_a_lack(hr_status failure, const hr_fallback *fallback, const hr_op_call *call) {
+    for (size_t i = 0; i < call->input_count; i++)
+        if (fallback->vtable->holds(call->inputs[i]))
+            return true;
+    return hr_status_code(failure) == HR_UNIMPLEMENTED || is_about_a_dtype(failure);
+}
+
+hr_status hr_recover_step(hr_status failure, const hr_step *step, hr_op_call *call) {
+    hr_fallback *fallback = step->fallback;
+    if (!hr_may_fall_back(step))
+        return hr_blame_node(failure, step->node);
+    if (!fallback) {
+        failure = hr_suggest_fallback(failure);
+    } else if (is_a_lack(failure, fallback, call)) {
+        hr_status_free(failure);
+        hr_tensors_clear(call->outputs, call->output_count);
+        failure = fallback->vtable->take_over(fallback, step->node, call);
+    }
+    return failure ? hr_blame_node(failure, step->node) : HR_OK;
 }

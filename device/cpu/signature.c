@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "common/base/macros.h"
+#include "device/cpu/refusal.h"
 
 typedef struct {
     hr_op_def op;
@@ -27,6 +28,10 @@ const hr_op_def *hr_builtin_op(const char *name) {
         if (hr_streq(builtins[i].op.name, name))
             return &builtins[i].op;
     return NULL;
+}
+
+const hr_op_def *hr_builtin_op_at(size_t index) {
+    return index < HR_COUNT_OF(builtins) ? &builtins[index].op : NULL;
 }
 
 static const hr_op_def *find_kernel(const hr_op_set *ops, const char *name) {
@@ -86,16 +91,47 @@ static hr_status check_call(const hr_node *node, hr_signature *call) {
     return check_input_count(node, call->callee->arguments.count, false);
 }
 
+static void find_native(const hr_op_set *ops, const hr_node *node, hr_signature *found) {
+    if ((found->op = hr_builtin_op(node->op))) {
+        found->kind = ((const builtin *)found->op)->kind;
+    } else if ((found->op = find_kernel(ops, node->op))) {
+        found->kind = HR_NODE_KERNEL;
+    } else if ((found->callee = hr_graph_function(node->graph, node->op))) {
+        found->kind = HR_NODE_CALL;
+        found->output_count = found->callee->results.count;
+    }
+}
+
+static bool names_unsupported_dtype(const hr_node *node) {
+    for (size_t i = 0; i < node->def->n_attr; i++) {
+        const Tf__AttrValue *value = node->def->attr[i]->value;
+        if (value && value->value_case == TF__ATTR_VALUE__VALUE_TYPE && value->type != 0 &&
+            !hr_dtype_from_number(value->type))
+            return true;
+        if (value && value->value_case == TF__ATTR_VALUE__VALUE_LIST)
+            for (size_t k = 0; k < value->list->n_type; k++)
+                if (!hr_dtype_from_number(value->list->type[k]))
+                    return true;
+    }
+    return false;
+}
+
+static bool suits_fallback(const hr_fallback *fallback, const hr_node *node, hr_node_kind kind) {
+    if (!fallback || hr_op_calls_python(node->op))
+        return false;
+    if (kind == HR_NODE_KERNEL || kind == HR_NODE_CONSTANT)
+        return fallback->vtable->claims(fallback, node->op) || names_unsupported_dtype(node);
+    return kind == HR_NODE_UNKNOWN;
+}
+
 hr_status hr_node_signature(const hr_op_set *ops, const hr_node *node, hr_signature *out) {
     hr_signature found = {0};
-    if ((found.op = hr_builtin_op(node->op))) {
-        found.kind = ((const builtin *)found.op)->kind;
-    } else if ((found.op = find_kernel(ops, node->op))) {
-        found.kind = HR_NODE_KERNEL;
-    } else if ((found.callee = hr_graph_function(node->graph, node->op))) {
-        found.kind = HR_NODE_CALL;
-        found.output_count = found.callee->results.count;
-    }
+    find_native(ops, node, &found);
+    const hr_op_def *foreign = NULL;
+    if (suits_fallback(ops->fallback, node, found.kind))
+        HR_TRY(ops->fallback->vtable->find(ops->fallback, node->op, &foreign));
+    if (foreign)
+        found = (hr_signature){.kind = HR_NODE_KERNEL, .op = foreign};
     if (found.op) {
         HR_TRY(check_input_count(node, found.op->inputs, found.op->flags & HR_OP_VARIADIC));
         HR_TRY(count_outputs(found.op, node, &found.output_count));

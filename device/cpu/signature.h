@@ -1,11 +1,12 @@
 /* What a node's op means, and how its outputs are named. */
 #pragma once
 
-#include "device/op.h"
+#include "device/fallback.h"
 
 typedef struct {
     const hr_map *kernels;            /* by name */
     const hr_op_def *const *host_ops; /* as in hr_compile_options */
+    hr_fallback *fallback;            /* may be NULL */
 } hr_op_set;
 
 typedef enum {
@@ -26,7 +27,11 @@ typedef struct {
 /* The row, without a kernel, of an op that the compiler itself resolves. Else NULL. */
 const hr_op_def *hr_builtin_op(const char *name);
 
-/* Checks the number of inputs too. An op that we lack is no failure here. */
+/* Those rows in turn, and then NULL. */
+const hr_op_def *hr_builtin_op_at(size_t index);
+
+/* Asks the fallback where it must. Checks the number of inputs too. An op that we lack is no
+ * failure here. */
 HR_MUST_USE hr_status hr_node_signature(const hr_op_set *ops, const hr_node *node,
                                         hr_signature *out);
 

@@ -1,7 +1,9 @@
 /* Looks at each function once, however often it is called, so that a graph that would take for
  * ever to compile is refused at once. */
 #include "common/base/macros.h"
+#include "common/graph/references.h"
 #include "device/cpu/passes.h"
+#include "device/cpu/refusal.h"
 
 enum {
     MAX_DEPTH = 64,     /* of functions within functions; it bounds the stack of a run too */
@@ -17,8 +19,7 @@ typedef struct {
 typedef struct {
     const hr_op_set *ops;
     hr_map extents; /* by the function's name; owns them */
-    hr_map missing; /* the ops in `missing_names` */
-    hr_text missing_names;
+    hr_missing_ops missing;
 } survey;
 
 static void survey_clear(survey *self) {
@@ -26,8 +27,7 @@ static void survey_clear(survey *self) {
     for (size_t cursor = 0; (known = hr_map_next(&self->extents, &cursor));)
         free(known);
     hr_map_clear(&self->extents);
-    hr_map_clear(&self->missing);
-    hr_text_clear(&self->missing_names);
+    hr_missing_ops_clear(&self->missing);
 }
 
 static void need_source(bool *needed, const hr_edge *edge) {
@@ -55,21 +55,11 @@ hr_status hr_find_needed_nodes(const hr_function *function, bool **out) {
     return HR_OK;
 }
 
-static hr_status note_missing(survey *self, const char *op) {
-    if (hr_map_get(&self->missing, hr_string_of(op)))
-        return HR_OK;
-    hr_text_printf(&self->missing_names, "%s%s", self->missing.count > 0 ? ", " : "", op);
-    return hr_map_put(&self->missing, hr_string_of(op), self);
-}
-
 static hr_status measure(survey *self, const hr_function *function, int depth, extent *out);
 
-/* A name that is no function's is left for the node's kernel to report. */
-static hr_status add_reference(survey *self, const hr_graph *graph, const char *name, int depth,
+static hr_status add_reference(survey *self, const hr_function *function, int depth,
                                extent *total) {
-    const hr_function *function = hr_graph_function(graph, name);
-    if (!function)
-        return HR_OK;
+    const char *name = function->name;
     extent *inner = hr_map_get(&self->extents, hr_string_of(name));
     if (!inner) {
         HR_TRY(hr_map_reserve(&self->extents, 1));
@@ -91,17 +81,13 @@ static hr_status add_node(survey *self, const hr_node *node, int depth, extent *
         return hr_blame_node(status, node);
     total->size += 1 + node->inputs.count + node->controls.count + signature.output_count;
     if (signature.kind == HR_NODE_UNKNOWN)
-        HR_TRY(note_missing(self, node->op));
+        HR_TRY(hr_missing_ops_add(&self->missing, node->op));
     else if (!signature.op)
-        HR_TRY(add_reference(self, node->graph, node->op, depth, total));
-    for (size_t i = 0; i < node->def->n_attr; i++) {
-        const Tf__AttrValue *value = node->def->attr[i]->value;
-        if (value && value->value_case == TF__ATTR_VALUE__VALUE_FUNC)
-            HR_TRY(add_reference(self, node->graph, value->func->name, depth, total));
-        if (value && value->value_case == TF__ATTR_VALUE__VALUE_LIST)
-            for (size_t k = 0; k < value->list->n_func; k++)
-                HR_TRY(add_reference(self, node->graph, value->list->func[k]->name, depth, total));
-    }
+        HR_TRY(add_reference(self, signature.callee, depth, total));
+    /* A name that is no function's is left for the node's kernel to report. */
+    hr_references references = {.node = node};
+    for (const hr_function *function; (function = hr_references_next(&references));)
+        HR_TRY(add_reference(self, function, depth, total));
     return HR_OK;
 }
 
@@ -133,10 +119,5 @@ hr_status hr_survey(const hr_compiler *compiler, const hr_function *function) {
     HR_SCOPED(survey) self = {.ops = &compiler->ops};
     extent total;
     HR_TRY(measure(&self, function, compiler->options->depth, &total));
-    HR_TRY(hr_text_status(&self.missing_names));
-    if (self.missing.count > 0)
-        return hr_error(HR_UNIMPLEMENTED, "the cpu device lacks %s: %s",
-                        self.missing.count > 1 ? "these ops" : "this op",
-                        hr_text_chars(&self.missing_names));
-    return HR_OK;
+    return hr_refuse_missing_ops(&self.missing, &compiler->ops);
 }

@@ -47,7 +47,7 @@ HR_MUST_USE hr_status hr_tf_receive(hr_tf_channel *channel, const atomic_bool *c
 
 /* Past the message's end, these give 0 or nothing. */
 uint64_t hr_tf_get(hr_tf_channel *channel);
-size_t hr_tf_get_count(hr_tf_channel *channel); /* no more than the words that are left */
+size_t hr_tf_get_count(hr_tf_channel *channel);    /* no more than the words that are left */
 hr_string hr_tf_get_bytes(hr_tf_channel *channel); /* aligned, and followed by a NUL */
 
 /* The rest of HR_TF_FAILED. */

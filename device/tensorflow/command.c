@@ -88,12 +88,9 @@ static hr_status resolve(const char *path, char *out, bool *is_folder) {
 }
 
 static hr_status add_library(hr_tf_command *command, const char *setting) {
-    static const char *const names[] = {"libtensorflow_cc.so.2",
-                                        "libtensorflow.so.2",
-                                        "tensorflow/libtensorflow_cc.so.2",
-                                        "lib/libtensorflow.so.2",
-                                        "lib/libtensorflow_cc.so.2",
-                                        NULL};
+    static const char *const names[] = {
+        "libtensorflow_cc.so.2",  "libtensorflow.so.2",        "tensorflow/libtensorflow_cc.so.2",
+        "lib/libtensorflow.so.2", "lib/libtensorflow_cc.so.2", NULL};
     char path[PATH_MAX];
     bool is_folder = false;
     HR_TRY(resolve(setting, path, &is_folder));
@@ -105,7 +102,8 @@ static hr_status add_library(hr_tf_command *command, const char *setting) {
         HR_TRY(find_in(is_folder ? path : dirname(path), names, &library));
     else if (hr_starts_with(name, "libtensorflow"))
         HR_TRY(hr_strdup(path, &library));
-    HR_REQUIRE(library, "'%s' is not libtensorflow.so or libtensorflow_cc.so, nor a folder with one",
+    HR_REQUIRE(library,
+               "'%s' is not libtensorflow.so or libtensorflow_cc.so, nor a folder with one",
                setting);
     HR_TRY(check_shared_library(library));
     return add_pair(command, HR_TF_LIBRARY_FLAG, library);
@@ -152,7 +150,7 @@ hr_status hr_tf_command_make(const Tf__WorkerConfig *config, hr_tf_command *out)
     HR_TRY_CTX(add_library(out, config->tensorflow_lib), "--tensorflow-lib");
     for (size_t i = 0; i < config->n_tensorflow_op_libs; i++)
         HR_TRY_CTX(add_op_libraries(out, config->tensorflow_op_libs[i]), "--tensorflow-op-libs");
-    for (size_t i = 0; i < config->n_data_root; i++)
+    for (size_t i = 0; i < config->n_data_root && !config->tensorflow_unconfined; i++)
         HR_TRY(add_pair(out, HR_TF_ROOT_FLAG, config->data_root[i]));
     return HR_VECTOR_PUSH(out, NULL);
 }

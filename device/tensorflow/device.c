@@ -1,8 +1,7 @@
 #include "device/tensorflow/device.h"
 
-#include "common/log/log.h"
 #include "device/tensorflow/command.h"
-#include "device/tensorflow/landlock.h"
+#include "device/tensorflow/confinement.h"
 
 struct hr_tf_device {
     const Tf__WorkerConfig *config;
@@ -19,6 +18,10 @@ hr_status hr_tf_check_config(const Tf__WorkerConfig *config) {
                    "--tensorflow-op-libs and --tensorflow-ops need --tensorflow-lib");
         return HR_OK;
     }
+    HR_REQUIRE(config->n_data_root == 0 || config->tensorflow_unconfined ||
+                   hr_landlock_version() > 0,
+               "TensorFlow opens files itself, and without Landlock, which this kernel lacks, "
+               "nothing keeps it inside --data-root. To accept that, add --tensorflow-unconfined");
     HR_SCOPED(hr_tf_command) command = {0};
     return hr_tf_command_make(config, &command);
 }
@@ -30,9 +33,6 @@ hr_status hr_tf_device_new(const Tf__WorkerConfig *config, hr_tf_device **out) {
         device->config = config;
         pthread_mutex_init(&device->mutex, NULL);
         HR_TRY(hr_tf_command_make(config, &device->command));
-        if (config->n_data_root > 0 && hr_landlock_version() == 0)
-            hr_log(HR_LOG_WARNING, "this kernel has no Landlock, so ops that run in TensorFlow can "
-                                   "reach files outside --data-root");
     }
     *out = HR_MOVE(device);
     return HR_OK;

@@ -1,4 +1,4 @@
-tensorflow_shared_sources = files('channel.c', 'landlock.c')
+tensorflow_shared_sources = files('channel.c', 'confinement.c')
 device_sources += tensorflow_shared_sources
 device_sources += files(
   'attrs.c',

@@ -71,8 +71,8 @@ static hr_status push_variable(hr_tf_session *session, hr_tf_mirror *mirror) {
         HR_TRY(hr_tf_run(session, &(hr_tf_call){"VarHandleOp", &attrs, .outputs = &mirror->handle,
                                                 .output_count = 1}));
     }
-    HR_TRY(hr_tf_run(session, &(hr_tf_call){"AssignVariableOp",
-                                            HR_TF_INPUTS(&mirror->handle, &value)}));
+    HR_TRY(hr_tf_run(session,
+                     &(hr_tf_call){"AssignVariableOp", HR_TF_INPUTS(&mirror->handle, &value)}));
     hr_tensor_clear(&mirror->value);
     hr_tensor_move(&mirror->value, &value);
     return HR_OK;

@@ -16,4 +16,5 @@ void hr_tf_mirrors_clear(hr_tf_mirrors *mirrors);
 
 /* hr_tf_run, with an up-to-date copy in place of each of our resources among the inputs. What the
  * op changes in them is copied back, unless it `keeps` them: then they are its own from now on. */
-HR_MUST_USE hr_status hr_tf_run_mirrored(hr_tf_mirrors *mirrors, const hr_tf_call *call, bool keeps);
+HR_MUST_USE hr_status hr_tf_run_mirrored(hr_tf_mirrors *mirrors, const hr_tf_call *call,
+                                         bool keeps);

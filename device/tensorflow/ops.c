@@ -1,7 +1,10 @@
 #include "device/tensorflow/ops.h"
 
+#include "common/graph/references.h"
+#include "common/thread/pool.h"
 #include "common/wire/message.h"
 #include "device/tensorflow/attrs.h"
+#include "device/tensorflow/values.h"
 
 typedef struct {
     hr_fallback base;
@@ -9,6 +12,10 @@ typedef struct {
     hr_tf_session *session;
     hr_tf_mirrors mirrors;
     hr_status (*run)(hr_op_call *call);
+    void *host;
+    /* The rest is the compiler's alone at first, and under this mutex in runs. */
+    pthread_mutex_t mutex;
+    hr_map taken;                  /* taken_node, by the node's address; owns them */
     hr_map rows;                   /* by name; owns them */
     const hr_graph *defined_graph; /* whose functions the session has */
     int64_t stateful_nodes;
@@ -21,6 +28,12 @@ typedef struct {
     hr_text outputs;
     char name[];
 } row;
+
+/* A node that the cpu device has compiled, but cannot always run. */
+typedef struct {
+    uintptr_t address;
+    hr_tf_node state;
+} taken_node;
 
 /* The attribute that says how many tensors an argument has. Empty if it has one. */
 static const char *length_attr(const Tf__OpDef__ArgDef *argument) {
@@ -48,17 +61,16 @@ static hr_status define_functions(tensorflow_ops *ops, const hr_graph *graph) {
     return HR_OK;
 }
 
-static hr_status note_functions(tensorflow_ops *ops, const Tf__AttrValue *value, hr_tf_node *self) {
-    size_t count;
-    Tf__NameAttrList *const *references = hr_attr_value_functions(value, &count);
-    for (size_t i = 0; i < count; i++) {
-        const hr_function *function = hr_graph_function(self->node->graph, references[i]->name);
-        self->has_stateful_function |= function && function->signature->is_stateful;
+static hr_status note_functions(tensorflow_ops *ops, hr_tf_node *self) {
+    hr_references references = {.node = self->node};
+    for (const hr_function *function; (function = hr_references_next(&references));) {
+        self->has_stateful_function |= function->signature->is_stateful;
+        HR_TRY(define_functions(ops, function->graph));
     }
-    return count > 0 ? define_functions(ops, self->node->graph) : HR_OK;
+    return HR_OK;
 }
 
-static hr_status copy_attrs(tensorflow_ops *ops, hr_tf_node *self) {
+static void copy_attrs(hr_tf_node *self) {
     const hr_node *node = self->node;
     /* An op that runs by itself has no name to share its resource under. */
     bool shares_by_name = hr_attr_bool(node, "use_node_name_sharing", false) &&
@@ -71,9 +83,7 @@ static hr_status copy_attrs(tensorflow_ops *ops, hr_tf_node *self) {
         if (!attr->value || is_for_graphs || (shares_by_name && hr_streq(attr->key, "shared_name")))
             continue;
         hr_tf_add_attr(&self->attrs, attr->key, attr->value);
-        HR_TRY(note_functions(ops, attr->value, self));
     }
-    return HR_OK;
 }
 
 static bool makes_dataset(const Tf__OpDef *definition) {
@@ -88,12 +98,13 @@ static hr_status prepare(hr_op_setup *setup) {
     const row *op = (const row *)setup->op;
     hr_tf_node *self = setup->state;
     *self = (hr_tf_node){.node = setup->node,
-                         .host = setup->options->host,
+                         .host = op->ops->host,
                          .session = op->ops->session,
                          .mirrors = &op->ops->mirrors,
                          .makes_dataset = makes_dataset(op->definition)};
     HR_TRY(check_input_count(op->definition, setup));
-    HR_TRY(copy_attrs(op->ops, self));
+    copy_attrs(self);
+    HR_TRY(note_functions(op->ops, self));
     if (self->has_stateful_function || (op->definition->is_stateful && !self->makes_dataset)) {
         setup->flags |= HR_OP_ORDER_SENSITIVE;
         /* TensorFlow keeps one kernel for each set of attributes, and a seeded stream in that. */
@@ -169,6 +180,49 @@ static bool owns(const hr_op_def *op) {
     return op->prepare == prepare;
 }
 
+static bool holds(const hr_tensor *tensor) {
+    return hr_tf_handle_of(tensor) != NULL;
+}
+
+static void taken_node_free(taken_node *taken) {
+    release(&taken->state);
+    free(taken);
+}
+HR_DEFINE_AUTO(taken_node, taken_node_free)
+
+static hr_status find_taken(tensorflow_ops *ops, const hr_node *node, const hr_op_call *call,
+                            taken_node **out) {
+    uintptr_t address = (uintptr_t)node;
+    HR_LOCK(&ops->mutex);
+    if ((*out = hr_map_get(&ops->taken, (hr_string){(const char *)&address, sizeof address})))
+        return HR_OK;
+    const hr_op_def *op;
+    HR_TRY(find(&ops->base, node->op, &op));
+    if (!op)
+        return hr_error(HR_UNIMPLEMENTED, "neither the cpu device nor TensorFlow takes its inputs");
+    HR_AUTO(taken_node) *taken = NULL;
+    HR_TRY(HR_NEW(taken));
+    taken->address = address;
+    HR_TRY(prepare(&(hr_op_setup){
+        .op = op, .node = node, .input_count = call->input_count, .state = &taken->state}));
+    HR_TRY(
+        hr_map_put(&ops->taken, (hr_string){(const char *)&taken->address, sizeof address}, taken));
+    *out = HR_MOVE(taken);
+    return HR_OK;
+}
+
+static hr_status take_over(hr_fallback *base, const hr_node *node, hr_op_call *call) {
+    tensorflow_ops *ops = (tensorflow_ops *)base;
+    taken_node *taken;
+    hr_pool_begin_wait();
+    hr_status status = find_taken(ops, node, call, &taken);
+    hr_pool_end_wait();
+    HR_TRY(status);
+    hr_op_call again = *call;
+    again.state = &taken->state;
+    return ops->run(&again);
+}
+
 static hr_status check(const hr_fallback *base) {
     return hr_tf_session_check(((const tensorflow_ops *)base)->session);
 }
@@ -179,18 +233,36 @@ static void destroy(hr_fallback *base) {
     for (size_t cursor = 0; (op = hr_map_next(&ops->rows, &cursor));)
         row_free(op);
     hr_map_clear(&ops->rows);
+    taken_node *taken;
+    for (size_t cursor = 0; (taken = hr_map_next(&ops->taken, &cursor));)
+        taken_node_free(taken);
+    hr_map_clear(&ops->taken);
+    pthread_mutex_destroy(&ops->mutex);
     hr_tf_mirrors_clear(&ops->mirrors);
     hr_tf_session_end(ops->session);
     free(ops);
 }
 
-static const hr_fallback_vtable vtable = {find, claims, owns, check, destroy, "tensorflow"};
+static const hr_fallback_vtable vtable = {
+    .find = find,
+    .claims = claims,
+    .owns = owns,
+    .holds = holds,
+    .take_over = take_over,
+    .check = check,
+    .destroy = destroy,
+    .platform_name = "tensorflow",
+};
 
 hr_status hr_tf_fallback_new(hr_tf_device *device, const hr_run_context *context,
-                             hr_status (*run)(hr_op_call *call), hr_fallback **out) {
+                             hr_status (*run)(hr_op_call *call), void *host, hr_fallback **out) {
     HR_AUTO_FREE tensorflow_ops *ops = NULL;
     HR_TRY(HR_NEW(ops));
-    *ops = (tensorflow_ops){.base = {&vtable}, .device = device, .run = run};
+    *ops = (tensorflow_ops){.base = {&vtable},
+                            .device = device,
+                            .run = run,
+                            .host = host,
+                            .mutex = PTHREAD_MUTEX_INITIALIZER};
     HR_TRY(hr_tf_session_new(device, context, &ops->session));
     hr_tf_mirrors_init(&ops->mirrors, ops->session);
     *out = &HR_MOVE(ops)->base;

@@ -8,7 +8,7 @@
 /* The state of a node with such a row. */
 typedef struct {
     const hr_node *node;
-    void *host; /* as in hr_compile_options */
+    void *host; /* the fallback's */
     hr_tf_session *session;
     hr_tf_mirrors *mirrors;
     hr_text attrs;
@@ -17,9 +17,10 @@ typedef struct {
 } hr_tf_node;
 
 /* `run` is the rows' kernel. It deals with the caller's own kinds of value, and calls
- * hr_tf_node_run. `context` outlives the fallback. */
+ * hr_tf_node_run. `context` and `host` outlive the fallback. */
 HR_MUST_USE hr_status hr_tf_fallback_new(hr_tf_device *device, const hr_run_context *context,
-                                         hr_status (*run)(hr_op_call *call), hr_fallback **out);
+                                         hr_status (*run)(hr_op_call *call), void *host,
+                                         hr_fallback **out);
 
 /* Runs the node's op, with its attributes, on the inputs and outputs of `call`. */
 HR_MUST_USE hr_status hr_tf_node_run(const hr_tf_node *node, hr_tf_call call);

@@ -13,10 +13,11 @@ struct hr_tf_session {
     hr_tf_device *device;
     const hr_run_context *context;
     _Atomic(hr_status) failure;
+    pthread_mutex_t failure_mutex; /* keeps it from being freed under a reader */
     atomic_llong hosts_made;
 
     pthread_mutex_t mutex;
-    hr_tf_process *process; /* set by the first request, which planning makes alone */
+    hr_tf_process *process; /* set by the first request, which is made alone */
     HR_VECTOR(hr_tf_channel *) idle;
     HR_VECTOR(uint64_t) released;
 };
@@ -38,6 +39,7 @@ static void destroy(hr_object *object) {
     hr_tf_session *session = (hr_tf_session *)object;
     free(session->released.items);
     hr_status_free(session->failure);
+    pthread_mutex_destroy(&session->failure_mutex);
     pthread_mutex_destroy(&session->mutex);
     free(session);
 }
@@ -53,6 +55,7 @@ hr_status hr_tf_session_new(hr_tf_device *device, const hr_run_context *context,
     session->id = ++last_id;
     session->device = device;
     session->context = context;
+    pthread_mutex_init(&session->failure_mutex, NULL);
     pthread_mutex_init(&session->mutex, NULL);
     *out = session;
     return HR_OK;
@@ -76,9 +79,17 @@ const hr_run_context *hr_tf_session_context(const hr_tf_session *session) {
     return session->context;
 }
 
-hr_status hr_tf_session_check(const hr_tf_session *session) {
+hr_status hr_tf_session_check(hr_tf_session *session) {
+    if (!session->failure)
+        return HR_OK;
+    HR_LOCK(&session->failure_mutex);
     hr_status failure = session->failure;
     return failure ? hr_status_copy(failure) : HR_OK;
+}
+
+static void forget_failure(hr_tf_session *session) {
+    HR_LOCK(&session->failure_mutex);
+    hr_status_free(atomic_exchange(&session->failure, HR_OK));
 }
 
 hr_tf_address hr_tf_session_new_address(hr_tf_session *session, bool patient) {
@@ -91,8 +102,8 @@ static hr_status break_off(hr_tf_session *session, hr_status failure) {
         hr_status death = hr_tf_process_check(session->process, DEATH_PATIENCE_MS);
         if (death)
             hr_status_free(HR_MOVE(failure));
-        failure = death ? death
-                        : hr_annotate(hr_recode(failure, HR_INTERNAL), "TensorFlow's process");
+        failure =
+            death ? death : hr_annotate(hr_recode(failure, HR_INTERNAL), "TensorFlow's process");
     }
     hr_status none = HR_OK;
     if (atomic_compare_exchange_strong(&session->failure, &none, failure))
@@ -175,7 +186,7 @@ static hr_status finish_request(request *self) {
 
 static hr_status join_process(hr_tf_session *session) {
     HR_TRY(hr_tf_device_process(session->device, &session->process));
-    HR_SCOPED(request) self = {session};
+    HR_SCOPED(request) self = {.session = session};
     HR_TRY(start_request(&self, HR_TF_BEGIN));
     return finish_request(&self);
 }
@@ -189,13 +200,13 @@ static hr_status begin_if_new(hr_tf_session *session) {
         return status;
     hr_status_free(status);
     leave_process(session);
-    hr_status_free(atomic_exchange(&session->failure, HR_OK));
+    forget_failure(session);
     return join_process(session);
 }
 
 hr_status hr_tf_describe(hr_tf_session *session, const char *op, Tf__OpDef **out) {
     HR_TRY(begin_if_new(session));
-    HR_SCOPED(request) self = {session};
+    HR_SCOPED(request) self = {.session = session};
     HR_TRY(start_request(&self, HR_TF_DESCRIBE));
     hr_tf_put_bytes(self.channel, hr_string_of(op));
     HR_TRY(finish_request(&self));
@@ -207,7 +218,7 @@ hr_status hr_tf_describe(hr_tf_session *session, const char *op, Tf__OpDef **out
 
 hr_status hr_tf_define(hr_tf_session *session, const Tf__FunctionDef *function) {
     HR_TRY(begin_if_new(session));
-    HR_SCOPED(request) self = {session};
+    HR_SCOPED(request) self = {.session = session};
     HR_TRY(start_request(&self, HR_TF_DEFINE));
     hr_tf_put_bytes(self.channel, hr_string_of(function->signature->name));
     char *room = hr_tf_put_room(self.channel, protobuf_c_message_get_packed_size(&function->base));

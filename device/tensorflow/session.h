@@ -31,7 +31,7 @@ void hr_tf_session_end(hr_tf_session *session);
 const hr_run_context *hr_tf_session_context(const hr_tf_session *session);
 
 /* Fails once no request can succeed any more. Cheap. */
-HR_MUST_USE hr_status hr_tf_session_check(const hr_tf_session *session);
+HR_MUST_USE hr_status hr_tf_session_check(hr_tf_session *session);
 
 /* For a new host. */
 hr_tf_address hr_tf_session_new_address(hr_tf_session *session, bool patient);

@@ -1,5 +1,5 @@
 /* Tensors on their way to and from the child. Data is copied. What has no meaning outside the child
- * stays there, behind a handle: resources, datasets, and tensors of a dtype or a rank that we lack.
+ * stays there, behind a handle: resources, datasets, and tensors of a dtype that we lack.
  */
 #pragma once
 

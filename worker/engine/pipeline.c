@@ -1,8 +1,9 @@
 #include "worker/engine/pipeline.h"
 
 #include "common/system/clock.h"
-#include "device/op.h"
+#include "device/tensorflow/ops.h"
 #include "worker/engine/dataset.h"
+#include "worker/fallback/kernel.h"
 
 void hr_pipeline_init(hr_pipeline *pipeline, const hr_engine *engine) {
     *pipeline = (hr_pipeline){
@@ -29,8 +30,14 @@ hr_status hr_pipeline_plan(hr_pipeline *pipeline, const hr_graph *graph) {
     HR_REQUIRE(graph->main.results.count == 1, "the graph has %zu results in place of one dataset",
                graph->main.results.count);
     const hr_engine *engine = pipeline->engine;
-    hr_compile_options options = {
-        .memory = engine->memory, .host_ops = engine->dataset_ops, .host = pipeline};
+    if (engine->tensorflow && !pipeline->fallback)
+        HR_TRY(hr_tf_fallback_new(engine->tensorflow, &pipeline->context, hr_run_in_tensorflow,
+                                  pipeline, &pipeline->fallback));
+    hr_compile_options options = {.memory = engine->memory,
+                                  .host_ops = engine->dataset_ops,
+                                  .host = pipeline,
+                                  .fallback = pipeline->fallback,
+                                  .transcript = pipeline->transcript};
     HR_TRY(hr_client_compile(engine->device, &graph->main, &options, &pipeline->plan));
     HR_SCOPED(hr_tensor) result = {0};
     HR_TRY(hr_execute(pipeline->plan, &pipeline->context, NULL, 0, &result));
@@ -50,6 +57,9 @@ void hr_pipeline_close(hr_pipeline *pipeline) {
     hr_iterator_free(HR_MOVE(pipeline->iterator));
     hr_dataset_unref(HR_MOVE(pipeline->dataset));
     hr_executable_unref(HR_MOVE(pipeline->plan));
+    hr_fallback *fallback = HR_MOVE(pipeline->fallback);
+    if (fallback)
+        fallback->vtable->destroy(fallback);
 }
 
 void hr_pipeline_cancel(hr_pipeline *pipeline) {
@@ -60,7 +70,8 @@ void hr_pipeline_cancel(hr_pipeline *pipeline) {
 
 hr_status hr_pipeline_check(hr_pipeline *pipeline) {
     hr_pool_yield();
-    return hr_run_check(&pipeline->context);
+    HR_TRY(hr_run_check(&pipeline->context));
+    return pipeline->fallback ? pipeline->fallback->vtable->check(pipeline->fallback) : HR_OK;
 }
 
 hr_status hr_pipeline_sleep(hr_pipeline *pipeline, int64_t duration) {

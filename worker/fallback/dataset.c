@@ -6,8 +6,9 @@
 #include "worker/fallback/feeds.h"
 #include "worker/fallback/spec.h"
 
-/* The dataset in TensorFlow. Its feeds serve one iterator at a time, so passes that overlap have one
- * each. Passes in a row have the same, and thus a shuffle's seeds move on and a cache is kept. */
+/* The dataset in TensorFlow. Its feeds serve one iterator at a time, so passes that overlap have
+ * one each. Passes in a row have the same, and thus a shuffle's seeds move on and a cache is kept.
+ */
 typedef struct {
     hr_tensor handle;
     hr_feeds *feeds; /* NULL if the dataset was adopted */
@@ -89,7 +90,7 @@ static hr_status open_in_tensorflow(foreign_iterator *iterator) {
     }
     if (iterator->instance.feeds)
         HR_TRY(hr_feeds_attach(iterator->instance.feeds, &iterator->base));
-    HR_TRY(hr_spec_run(&dataset->spec, dataset->session, (hr_tf_call){"AnonymousIteratorV3"},
+    HR_TRY(hr_spec_run(&dataset->spec, dataset->session, (hr_tf_call){.op = "AnonymousIteratorV3"},
                        &iterator->handle));
     return begin_pass(iterator);
 }
@@ -101,10 +102,10 @@ static hr_status open(hr_iterator *base) {
 static hr_status read_element(foreign_iterator *iterator, hr_element *element) {
     const foreign_dataset *dataset = (foreign_dataset *)iterator->base.dataset;
     hr_feeds *feeds = iterator->instance.feeds;
-    HR_TRY(hr_tf_run(dataset->session,
-                     &(hr_tf_call){"IteratorGetNext", &dataset->spec.attrs,
-                                   HR_TF_INPUTS(&iterator->handle), element->tensors,
-                                   dataset->base.arity, hr_feeds_host(feeds)}));
+    HR_TRY(
+        hr_tf_run(dataset->session, &(hr_tf_call){"IteratorGetNext", &dataset->spec.attrs,
+                                                  HR_TF_INPUTS(&iterator->handle), element->tensors,
+                                                  dataset->base.arity, hr_feeds_host(feeds)}));
     element->origin = feeds ? hr_feeds_origin(feeds) : NULL;
     return hr_adopt_datasets(dataset->session, element->tensors, dataset->base.arity);
 }
@@ -171,8 +172,9 @@ bool hr_dataset_is_foreign(const hr_dataset *dataset) {
 }
 
 /* The first `input_count` arguments are its inputs. The new dataset is borrowed from *holder. */
-static hr_status new_dataset(hr_tf_session *session, const hr_tensor *const *arguments, size_t count,
-                             size_t input_count, hr_tensor *holder, foreign_dataset **out) {
+static hr_status new_dataset(hr_tf_session *session, const hr_tensor *const *arguments,
+                             size_t count, size_t input_count, hr_tensor *holder,
+                             foreign_dataset **out) {
     HR_AUTO_FREE hr_dataset **inputs = NULL;
     HR_TRY(HR_NEW_ARRAY(inputs, input_count));
     for (size_t i = 0; i < input_count; i++)

@@ -50,7 +50,7 @@ static hr_status stand_in_for(hr_feeds *feeds, const hr_tensor *tensor, bool is_
     }
     /* Each input has its place, so that the first feeds line up with the reader's inputs. */
     if (dataset->maker || is_input) {
-        HR_TRY(HR_VECTOR_PUSH(&feeds->all, (feed){dataset}));
+        HR_TRY(HR_VECTOR_PUSH(&feeds->all, (feed){.dataset = dataset}));
         hr_dataset_ref(dataset);
     }
     if (!dataset->maker)
@@ -112,7 +112,8 @@ static hr_status read_pass(hr_feeds *feeds, hr_cursor *pass, hr_tensor_list *res
     return status;
 }
 
-static hr_status answer(hr_tf_host *host, int64_t subject, int64_t action, hr_tensor_list *results) {
+static hr_status answer(hr_tf_host *host, int64_t subject, int64_t action,
+                        hr_tensor_list *results) {
     hr_feeds *feeds = (hr_feeds *)host;
     size_t index = (size_t)subject;
     if (feeds->stopped && action != HR_CLOSE_PASS)

@@ -28,8 +28,9 @@ hr_dataset *hr_dataset_in(const hr_tensor *tensor);
 /* From now on, the first feeds are the inputs of `reader`, and take its splits. */
 HR_MUST_USE hr_status hr_feeds_attach(hr_feeds *feeds, hr_iterator *reader);
 
-/* A new reference to an origin for all that the feeds have given or will give to the reader. Nothing
- * tells which inputs an op has used up, so every element must count as made from them all. */
+/* A new reference to an origin for all that the feeds have given or will give to the reader.
+ * Nothing tells which inputs an op has used up, so every element must count as made from them all.
+ */
 hr_object *hr_feeds_origin(const hr_feeds *feeds);
 
 /* The reader has had its last element, so the feeds need hold on to no split. */

@@ -30,8 +30,8 @@ static void fill_result(size_t index, int32_t type, result *out) {
     snprintf(out->name, sizeof out->name, "result_%zu", index);
     snprintf(out->edge, sizeof out->edge, "call:results:%zu", index);
     out->definition = argument(out->name, type);
-    out->source = (Tf__NameEntry){PROTOBUF_C_MESSAGE_INIT(&tf__name_entry__descriptor), out->name,
-                                  out->edge};
+    out->source =
+        (Tf__NameEntry){PROTOBUF_C_MESSAGE_INIT(&tf__name_entry__descriptor), out->name, out->edge};
 }
 
 static hr_status define(hr_tf_session *session, const char *name, const int32_t *types,
@@ -103,7 +103,8 @@ hr_status hr_generator_new(hr_tf_session *session, const hr_dataset *dataset,
     hr_tf_add_dtypes(&attrs, "Tfinalize_func_args", int64s, ARGUMENT_COUNT - 1);
 
     hr_tensor address, subject = hr_tensor_of_int64(feed);
-    HR_TRY(hr_tensor_wrap(HR_INT64, HR_SHAPE(sizeof *host / sizeof(int64_t)), host, NULL, &address));
+    HR_TRY(
+        hr_tensor_wrap(HR_INT64, HR_SHAPE(sizeof *host / sizeof(int64_t)), host, NULL, &address));
     hr_tensor open = hr_tensor_of_int64(HR_OPEN_PASS), read = hr_tensor_of_int64(HR_READ_PASS),
               close = hr_tensor_of_int64(HR_CLOSE_PASS);
     hr_tf_call call = {"GeneratorDataset", &attrs,
@@ -136,5 +137,6 @@ hr_status hr_copy_to_tensorflow(hr_tf_session *session, hr_pipeline *pipeline, h
     HR_TRY(hr_spec_of_element(hr_chunk_at(&elements, 0), arity, &spec));
     HR_SCOPED(hr_text) attrs = {0};
     hr_tf_add_dtypes(&attrs, "Tinput_types", types, count);
-    return hr_spec_run(&spec, session, (hr_tf_call){"ListDataset", &attrs, inputs, count}, out);
+    return hr_spec_run(&spec, session,
+                       (hr_tf_call){"ListDataset", &attrs, inputs, .input_count = count}, out);
 }

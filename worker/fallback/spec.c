@@ -78,7 +78,8 @@ hr_status hr_spec_of_handle(hr_tf_session *session, const hr_tensor *handle, hr_
     return hr_spec_of_node(graph->main.results.items[0].node, out);
 }
 
-hr_status hr_spec_run(const hr_spec *spec, hr_tf_session *session, hr_tf_call call, hr_tensor *out) {
+hr_status hr_spec_run(const hr_spec *spec, hr_tf_session *session, hr_tf_call call,
+                      hr_tensor *out) {
     HR_SCOPED(hr_text) attrs = {0};
     hr_text_append(&attrs, spec->attrs.data, spec->attrs.size);
     if (call.attrs) {

@@ -58,7 +58,8 @@ static void give_back(hr_attendance *attendance) {
     pthread_cond_broadcast(&attendance->session->changed);
 }
 
-static hr_status set_output(const hr_attendance *attendance, TF_OpKernelContext *kernel, int index) {
+static hr_status set_output(const hr_attendance *attendance, TF_OpKernelContext *kernel,
+                            int index) {
     HR_AUTO(TFE_TensorHandle) *value = NULL;
     HR_TRY(hr_child_get_value(attendance->session, attendance->channel, &value));
     int dtype = tf.TFE_TensorHandleDataType(value);

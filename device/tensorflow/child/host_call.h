@@ -1,5 +1,6 @@
-/* HR_TF_HOST_CALL_OP. Its kernel may run on any of TensorFlow's threads, at any time. It borrows the
- * channel of a request that is under way, so the worker's thread that waits there does the work. */
+/* HR_TF_HOST_CALL_OP. Its kernel may run on any of TensorFlow's threads, at any time. It borrows
+ * the channel of a request that is under way, so the worker's thread that waits there does the
+ * work. */
 #pragma once
 
 #include "device/tensorflow/channel.h"

@@ -9,7 +9,7 @@
 #include "common/log/log.h"
 #include "device/tensorflow/child/host_call.h"
 #include "device/tensorflow/child/requests.h"
-#include "device/tensorflow/landlock.h"
+#include "device/tensorflow/confinement.h"
 
 /* Why TensorFlow cannot run, if it cannot. Jobs get this in place of a dead process. */
 static hr_status refusal;
@@ -86,7 +86,7 @@ static hr_status load(char *const *arguments, int count) {
     }
     /* Every thread that runs an op starts after this. */
     if (root_count > 0)
-        HR_TRY(hr_landlock_confine(roots, root_count));
+        HR_TRY(hr_confine(roots, root_count));
     return hr_register_host_call();
 }
 

@@ -49,7 +49,8 @@ static hr_status set_attrs(TFE_Op *op, hr_string attrs) {
 
 static hr_status read_op(const hr_attendance *request, TFE_Op **out) {
     hr_tf_channel *channel = request->channel;
-    HR_TRY(HR_TF_CALL(*out = tf.TFE_NewOp, request->session->context, hr_tf_get_bytes(channel).data));
+    HR_TRY(
+        HR_TF_CALL(*out = tf.TFE_NewOp, request->session->context, hr_tf_get_bytes(channel).data));
     HR_TRY(set_attrs(*out, hr_tf_get_bytes(channel)));
     for (size_t count = hr_tf_get_count(channel); count > 0; count--) {
         HR_AUTO(TFE_TensorHandle) *input = NULL;

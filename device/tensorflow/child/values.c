@@ -144,8 +144,14 @@ hr_status hr_child_put_value(hr_child_session *session, hr_tf_channel *channel,
                              TFE_TensorHandle *value) {
     int dtype = tf.TFE_TensorHandleDataType(value), rank;
     HR_TRY(HR_TF_CALL(rank = tf.TFE_TensorHandleNumDims, value));
-    if (dtype == HR_RESOURCE || !hr_dtype_from_number(dtype) || rank > HR_MAX_RANK)
+    if (dtype == HR_RESOURCE || !hr_dtype_from_number(dtype))
         return put_handle(session, channel, value, HR_TF_HANDLE, dtype);
+    if (rank > HR_MAX_RANK)
+        return hr_error(
+            HR_UNIMPLEMENTED,
+            "tensors have at most %d dimensions outside TensorFlow; name the dataset op "
+            "whose function makes this one in --tensorflow-ops",
+            HR_MAX_RANK);
     return dtype == HR_VARIANT ? put_variant(session, channel, rank, value)
                                : put_plain(channel, dtype, value);
 }

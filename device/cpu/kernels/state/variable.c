@@ -5,9 +5,6 @@
 #include "device/cpu/kernels/math/numeric.h"
 #include "device/cpu/kernels/state/resource.h"
 
-/* TensorFlow's name for a variable that is new on each run. */
-#define ANONYMOUS "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
-
 typedef struct {
     hr_object object;
     pthread_rwlock_t lock;
@@ -45,10 +42,30 @@ hr_status hr_variable_change(const hr_tensor *handle,
     return status;
 }
 
+bool hr_is_variable(const hr_object *object) {
+    return object->type == &variable_type;
+}
+
+hr_tensor hr_variable_get(hr_object *object) {
+    variable *self = (variable *)object;
+    pthread_rwlock_rdlock(&self->lock);
+    hr_tensor value = hr_tensor_share(&self->value);
+    pthread_rwlock_unlock(&self->lock);
+    return value;
+}
+
+void hr_variable_set(hr_object *object, const hr_tensor *value) {
+    variable *self = (variable *)object;
+    pthread_rwlock_wrlock(&self->lock);
+    hr_tensor_clear(&self->value);
+    self->value = hr_tensor_share(value);
+    pthread_rwlock_unlock(&self->lock);
+}
+
 /* The state is the variable, or NULL if it is anonymous. */
 static hr_status prepare_handle(hr_op_setup *setup) {
     hr_string name = hr_attr_string(setup->node, "shared_name", "");
-    if (hr_string_is(name, ANONYMOUS))
+    if (hr_string_is(name, HR_ANONYMOUS_VARIABLE))
         return HR_OK;
     HR_TRY(variable_new(setup->state));
     return hr_resource_share(setup->node, name, setup->state);

@@ -12,15 +12,15 @@ typedef struct {
 typedef HR_VECTOR(hr_listed_step) hr_listed_steps;
 
 /* All zeroes is empty. It borrows from the graph. */
-struct hr_listing {
+struct hr_transcript {
     hr_map functions; /* their steps, by name */
 };
 
 /* Gives an empty list to fill, or NULL if the function is listed already. */
-HR_MUST_USE hr_status hr_listing_add(hr_listing *listing, const hr_function *function,
+HR_MUST_USE hr_status hr_transcript_add(hr_transcript *transcript, const hr_function *function,
                                      hr_listed_steps **out);
 
 /* NULL if the function has not been compiled. */
-const hr_listed_steps *hr_listing_find(const hr_listing *listing, const hr_function *function);
+const hr_listed_steps *hr_transcript_find(const hr_transcript *transcript, const hr_function *function);
 
-void hr_listing_clear(hr_listing *listing);
+void hr_transcript_clear(hr_transcript *transcript);
