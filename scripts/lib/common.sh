@@ -71,6 +71,15 @@ need_python() {
     fi
 }
 
+# TensorFlow Text must match TensorFlow's release, and asks for the GPU build, which is not needed.
+need_tensorflow_text() {
+    local release
+    release=$("$VENV_PYTHON" -m pip list --format freeze --disable-pip-version-check |
+        sed -En 's/^tensorflow(.cpu)?==([0-9]+\.[0-9]+).*/\2/p' | head -n 1)
+    "$VENV_PYTHON" -m pip install --quiet --disable-pip-version-check --no-deps \
+        "tensorflow-text==$release.*"
+}
+
 # need_conda NAME VERSION: puts a program that Debian lacks into .cache/NAME, from conda-forge.
 need_conda() {
     local folder=$ROOT/.cache/$1

@@ -97,9 +97,8 @@ def rlds_episode_statistics(data: Path) -> Dataset:
 
     def summarize(trajectory: Features) -> Features:
         steps = Dataset.from_tensor_slices(trajectory["joints"])
-        iterator = iter(steps)
-        previous, travelled = next(iterator), 0.0
-        for joints in iterator:
+        previous, travelled = steps.take(1).get_single_element(), 0.0
+        for joints in steps.skip(1):
             previous, travelled = joints, travelled + tf.norm(joints - previous)
         padded = steps.concatenate(Dataset.from_tensors(tf.zeros([3])).repeat(5)).take(5)
         return {
@@ -247,7 +246,7 @@ def anchor_matching(data: Path) -> Dataset:
 
 @pipeline(Close(atol=1e-4))
 def video_augmentation(data: Path) -> Dataset:
-    """A tf.random.Generator picks a stateful branch: JPEG noise, a blur in time, or a colour mix."""
+    """A tf.random.Generator picks a stateful branch: JPEG noise, a blur in time or a colour mix."""
     generator = tf.random.Generator.from_seed(5)
     spec = {"frames": tf.io.FixedLenSequenceFeature([], tf.string)}
 
@@ -325,7 +324,7 @@ def running_vocabulary(data: Path) -> Dataset:
 
     def renumber(tokens: Tensor) -> tuple[Tensor, Tensor]:
         tokens %= 64
-        fresh = tf.unique(tf.boolean_mask(tokens, ids.lookup(tokens) < 0)).y
+        fresh = tf.unique(tf.boolean_mask(tokens, tf.reshape(ids.lookup(tokens), [-1]) < 0)).y
         ids.insert(fresh, ids.size() + tf.range(tf.size(fresh, tf.int64)))
         seen.scatter_nd_add(tokens[:, None], tf.ones_like(tokens, tf.int32))
         return tf.reshape(ids.lookup(tokens), [-1]), tf.gather(seen, tokens)

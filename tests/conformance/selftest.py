@@ -66,9 +66,10 @@ def _damaged_elements(check: Check, elements: list[Element]) -> Iterator[tuple[s
         stuck = {name: np.full_like(array, array.flat[0]) for name, array in last.items()}
         kept = check.conserved
         yield "a stuck generator", [stuck | {name: e[name] for name in kept} for e in elements]
-    elif not isinstance(check, Multiset):
-        if any(fingerprint(a) != fingerprint(b) for a, b in itertools.pairwise(elements)):
-            yield "a wrong order", [last, *rest]
+    elif not isinstance(check, Multiset) and any(
+        fingerprint(a) != fingerprint(b) for a, b in itertools.pairwise(elements)
+    ):
+        yield "a wrong order", [last, *rest]
 
 
 def _nudge(check: Check, array: Array) -> Array:

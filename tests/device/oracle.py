@@ -12,6 +12,7 @@ in the build under test.
 import atexit
 import functools
 import os
+import re
 import struct
 import subprocess
 import tempfile
@@ -243,7 +244,7 @@ def check_each(
 ) -> list[Outcome]:
     """`check` for each list of arguments, with one trace. They all have the first one's dtypes.
 
-    A failure of ours that says `may_refuse` is not compared.
+    A failure of ours that matches the pattern `may_refuse` is not compared.
     """
     traced = _Traced(fn, cases[0], known_ranks)
     outcomes = []
@@ -251,7 +252,9 @@ def check_each(
         traced.set_args(args)
         try:
             (ours,) = traced.ours(runs=1)
-            if not (may_refuse and isinstance(ours, Failure) and may_refuse in ours.message):
+            if not (
+                may_refuse and isinstance(ours, Failure) and re.search(may_refuse, ours.message)
+            ):
                 _assert_same_outcome(ours, traced.tensorflows(), rtol, atol)
             outcomes.append(ours)
         except AssertionError as error:

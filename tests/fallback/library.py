@@ -5,7 +5,7 @@ from pathlib import Path
 
 import psutil
 import tensorflow as tf
-from tensorflow.python.data.ops import dataset_ops
+from tensorflow.python.data.ops import dataset_ops, structured_function
 
 from tests.support.daemons import PATIENCE, Daemon, environment
 from tests.support.paths import BUILD
@@ -18,16 +18,30 @@ def zeta(x):
     return tf.math.zeta(tf.cast(x, tf.float64) + 2, tf.constant(1.5, tf.float64)) * 2
 
 
-class AutoSharded(dataset_ops.UnaryUnchangedStructureDataset):
-    """A dataset op that runs in TensorFlow. It keeps one element in every `shards`."""
+class Foreign(dataset_ops.UnaryUnchangedStructureDataset):
+    """A dataset op that runs in TensorFlow. It negates the int64 components of each element."""
 
-    def __init__(self, dataset, shards=1):
+    def __init__(self, dataset):
+        def negate(*components):
+            negated = tuple(
+                -x if isinstance(x, tf.Tensor) and x.dtype == tf.int64 else x for x in components
+            )
+            return negated if len(negated) > 1 else negated[0]
+
         self._input_dataset = dataset
-        handle = tf.raw_ops.AutoShardDataset(
+        self._branch = structured_function.StructuredFunctionWrapper(
+            lambda inner: inner.map(negate),
+            "Foreign",
+            input_structure=tf.data.DatasetSpec(dataset.element_spec),
+        )
+        handle = tf.raw_ops.ChooseFastestBranchDataset(
             input_dataset=dataset._variant_tensor,
-            num_workers=shards,
-            index=0,
-            auto_shard_policy=tf.data.experimental.AutoShardPolicy.DATA,
+            ratio_numerator=1,
+            ratio_denominator=1,
+            other_arguments=[],
+            num_elements_per_branch=2,
+            branches=[self._branch.function] * 2,
+            other_arguments_lengths=[0, 0],
             **self._flat_structure,
         )
         super().__init__(dataset, handle)

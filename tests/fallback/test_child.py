@@ -8,7 +8,7 @@ import psutil
 import pytest
 import tensorflow as tf
 
-from tests.fallback.library import TENSORFLOW, AutoSharded, children, headrace, zeta
+from tests.fallback.library import TENSORFLOW, Foreign, children, headrace, zeta
 from tests.support.client import DYNAMIC, assert_same_elements, distribute, numbers, raises
 from tests.support.daemons import Cluster, wait_until
 
@@ -44,7 +44,7 @@ def test_it_starts_when_first_needed_and_ends_with_a_killed_worker():
 
 ENDLESS = {
     "op": lambda: Dataset.range(1 << 40).map(zeta),
-    "dataset": lambda: AutoSharded(Dataset.range(1 << 40)),
+    "dataset": lambda: Foreign(Dataset.range(1 << 40)),
     "ignoring errors": lambda: Dataset.range(1 << 40).map(zeta).ignore_errors(),
 }
 
@@ -155,5 +155,5 @@ def test_a_library_that_does_not_load_fails_only_the_jobs_that_need_it(tmp_path)
         cut.write_bytes(whole.read(64))
     with Cluster(workers=1, worker_flags=["--tensorflow-lib", cut]) as cluster:
         with raises(tf.errors.OpError, "cannot load --tensorflow-lib"):
-            assert_serves(cluster)
+            list(distribute(Dataset.range(3).map(zeta), cluster.target))
         assert numbers(distribute(Dataset.range(2), cluster.target)) == [0, 1]

@@ -5,7 +5,7 @@ import json
 import pytest
 import tensorflow as tf
 
-from tests.fallback.library import TENSORFLOW, AutoSharded, headrace, saved_graph, zeta
+from tests.fallback.library import TENSORFLOW, Foreign, headrace, saved_graph, zeta
 from tests.support.paths import ROOT
 
 Dataset = tf.data.Dataset
@@ -13,7 +13,7 @@ Dataset = tf.data.Dataset
 
 def mixed():
     odd = Dataset.range(9).map(lambda x: x * 2 + 1)
-    return AutoSharded(odd.filter(lambda x: x > 2), 2).map(zeta).batch(2)
+    return Foreign(odd.filter(lambda x: x > 2)).map(zeta).batch(2)
 
 
 def parts(listed):
@@ -26,7 +26,7 @@ def test_the_plan_has_stages_fusions_and_devices(tmp_path):
     assert parts(plan["stages"]) == [
         ("cpu", ["RangeDataset"]),
         ("cpu", ["MapDataset", "FilterDataset"]),
-        ("tensorflow", ["AutoShardDataset"]),
+        ("tensorflow", ["ChooseFastestBranchDataset"]),
         ("cpu", ["MapDataset"]),
         ("cpu", ["BatchDatasetV2"]),
     ]
@@ -45,7 +45,7 @@ def test_a_pipeline_that_would_be_refused(tmp_path):
     result = headrace("explain", saved_graph(mixed(), tmp_path), "--json")
     error = json.loads(result.stdout)["error"]
     assert (result.returncode, error["code"]) == (1, "UNIMPLEMENTED")
-    assert all(word in error["message"] for word in ("Zeta", "AutoShard", "--tensorflow-lib"))
+    assert all(word in error["message"] for word in ("Zeta", "ChooseFastest", "--tensorflow-lib"))
 
 
 def test_a_registered_dataset_is_planned_without_reading_it(cluster):

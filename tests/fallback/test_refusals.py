@@ -3,7 +3,7 @@
 import pytest
 import tensorflow as tf
 
-from tests.fallback.library import AutoSharded, zeta
+from tests.fallback.library import Foreign, zeta
 from tests.support.client import DYNAMIC, distribute, raises
 from tests.support.daemons import Cluster
 
@@ -22,10 +22,14 @@ def test_every_missing_op_is_named_with_the_way_out(native):
         return tf.cond(size > 99, lambda: tf.math.igamma(zeta(size), 2), lambda: zeta(size))
 
     # Reading would fail with NOT_FOUND.
-    dataset = AutoSharded(tf.data.TextLineDataset("/no/such/file").map(rarely))
+    dataset = Foreign(tf.data.TextLineDataset("/no/such/file").map(rarely))
     with raises(tf.errors.UnimplementedError, "--tensorflow-lib") as refusal:
         list(distribute(dataset, native.target, DYNAMIC))
-    assert [refusal.value.message.count(op) for op in ("Zeta", "Igamma", "AutoShard")] == [1, 1, 1]
+    assert [refusal.value.message.count(op) for op in ("Zeta", "Igamma", "ChooseFastest")] == [
+        1,
+        1,
+        1,
+    ]
 
 
 IN_PYTHON = {

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.fallback.library import TENSORFLOW, AutoSharded, headrace, zeta
+from tests.fallback.library import TENSORFLOW, Foreign, headrace, zeta
 from tests.support.client import DYNAMIC, OFF, assert_same_elements, distribute, numbers, raises
 from tests.support.daemons import Cluster
 
@@ -16,7 +16,14 @@ both_modes = pytest.mark.parametrize("mode", [OFF, DYNAMIC], ids=["off", "dynami
 
 
 def test_the_ops_that_stand_for_missing_ones_are_missing():
-    used = {"Zeta", "AutoShardDataset", "Svd", "SqlDataset", "DecodeJSONExample", "MapDefun"}
+    used = {
+        "Zeta",
+        "ChooseFastestBranchDataset",
+        "Svd",
+        "SqlDataset",
+        "DecodeJSONExample",
+        "MapDefun",
+    }
     assert not used & set(headrace("ops").stdout.split())
 
 
@@ -59,29 +66,36 @@ def with_a_function(x):
 @both_modes
 @pytest.mark.parametrize(
     "function",
-    [zeta, in_a_branch, in_a_loop, of_several_outputs, of_strings, of_large_tensors, with_a_function],
+    [
+        zeta,
+        in_a_branch,
+        in_a_loop,
+        of_several_outputs,
+        of_strings,
+        of_large_tensors,
+        with_a_function,
+    ],
 )
 def test_an_op_in_a_function(check, function, mode):
     check(lambda: Dataset.range(5).map(function, num_parallel_calls=2), mode)
 
 
 DATASETS = {
-    "between native stages": lambda: AutoSharded(Dataset.range(40).map(tf.square), 3).batch(4),
-    "last": lambda: AutoSharded(Dataset.range(9), 2),
-    "twice": lambda: AutoSharded(AutoSharded(Dataset.range(30), 2).map(zeta), 3),
-    "under a repeat": lambda: AutoSharded(Dataset.range(7), 2).repeat(3),
-    "over a repeat": lambda: AutoSharded(Dataset.range(7).repeat(3), 2),
-    "left early": lambda: AutoSharded(Dataset.range(1 << 40), 2).take(5),
-    "empty": lambda: AutoSharded(Dataset.range(0), 2),
-    "in a function": lambda: Dataset.range(6).flat_map(lambda n: AutoSharded(Dataset.range(n), 2)),
-    "in a zip": lambda: Dataset.zip(AutoSharded(Dataset.range(9), 2), Dataset.range(5)),
-    "of ragged and sparse tensors": lambda: AutoSharded(
+    "between native stages": lambda: Foreign(Dataset.range(40).map(tf.square)).batch(4),
+    "last": lambda: Foreign(Dataset.range(9)),
+    "twice": lambda: Foreign(Foreign(Dataset.range(30)).map(zeta)),
+    "under a repeat": lambda: Foreign(Dataset.range(7)).repeat(3),
+    "over a repeat": lambda: Foreign(Dataset.range(7).repeat(3)),
+    "left early": lambda: Foreign(Dataset.range(1 << 40)).take(5),
+    "empty": lambda: Foreign(Dataset.range(0)),
+    "in a function": lambda: Dataset.range(6).flat_map(lambda n: Foreign(Dataset.range(n))),
+    "in a zip": lambda: Dataset.zip(Foreign(Dataset.range(9)), Dataset.range(5)),
+    "of ragged and sparse tensors": lambda: Foreign(
         Dataset.range(1, 6).map(
             lambda n: (tf.ragged.range([n, 2]), tf.sparse.from_dense(tf.range(n)), tf.as_string(n))
-        ),
-        2,
+        )
     ),
-    "over a failure": lambda: AutoSharded(Dataset.range(9).map(lambda x: 1 // (x - 4)), 2),
+    "over a failure": lambda: Foreign(Dataset.range(9).map(lambda x: 1 // (x - 4))),
 }
 
 
@@ -107,11 +121,11 @@ def test_a_source_runs_whole_and_cannot_be_split(cluster, check, tmp_path):
 
 def test_three_workers_give_each_element_once():
     def build():
-        return AutoSharded(Dataset.range(300).map(lambda x: (x, zeta(x % 9)))).batch(7)
+        return Foreign(Dataset.range(300).map(lambda x: (x, zeta(x % 9)))).batch(7)
 
     with Cluster(workers=3, worker_flags=["--tensorflow-lib", TENSORFLOW]) as cluster:
         got = distribute(build(), cluster.target, DYNAMIC).unbatch().as_numpy_iterator()
-        assert sorted(got) == list(build().unbatch().as_numpy_iterator())
+        assert sorted(got) == sorted(build().unbatch().as_numpy_iterator())
 
 
 def test_an_error_keeps_its_code_and_names_the_op(cluster):

@@ -27,10 +27,10 @@ def cluster(shared_cluster):
 
 
 def test_ops_that_we_lack_are_all_named(cluster):
-    dataset = Dataset.from_tensors(tf.eye(2)).map(tf.linalg.cholesky).map(tf.linalg.det)
-    with pytest.raises(tf.errors.UnimplementedError, match="Cholesky") as failure:
+    dataset = Dataset.from_tensors(tf.eye(2)).map(tf.linalg.sqrtm).map(tf.linalg.svd)
+    with pytest.raises(tf.errors.UnimplementedError, match="Svd") as failure:
         list(distribute(dataset, cluster.target))
-    assert "MatrixDeterminant" in failure.value.message
+    assert "MatrixSquareRoot" in failure.value.message
 
 
 @pytest.mark.parametrize("mode", [OFF, DYNAMIC])

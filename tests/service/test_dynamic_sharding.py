@@ -16,6 +16,7 @@ from tests.support.client import (
     take,
     write_numbered_files,
 )
+from tests.support.services import OURS
 
 Dataset = tf.data.Dataset
 VALUES = list(range(12))
@@ -156,5 +157,13 @@ def test_sources_that_cannot_be_split(one, three, tmp_path):
     ):
         with raises(tf.errors.UnimplementedError, "Cannot create split providers for dataset of"):
             read(dataset, one)
-    with raises(tf.errors.UnimplementedError, "Splitting is not implemented for snapshot datasets"):
-        read(Dataset.range(3).snapshot(str(tmp_path / "snapshot")), one)
+
+
+def test_a_local_snapshot_is_passed_by_where_tensorflow_refuses_it(kind, one, tmp_path):
+    dataset = Dataset.range(3).snapshot(str(tmp_path / "snapshot"))
+    if kind == OURS:
+        assert numbers(distribute(dataset, one, DYNAMIC)) == [0, 1, 2]
+        assert not (tmp_path / "snapshot").exists()
+    else:
+        with raises(tf.errors.UnimplementedError, "Splitting is not implemented for snapshot"):
+            read(dataset, one)

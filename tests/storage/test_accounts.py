@@ -18,7 +18,9 @@ S3, GS = "s3://bucket/file", "gs://bucket/file"
 
 def signer(request):
     """The key, the region and the session's token."""
-    found = re.search(r"Credential=(\w+)/\d{8}/([\w-]+)/s3/", request.headers["Authorization"] or "")
+    found = re.search(
+        r"Credential=(\w+)/\d{8}/([\w-]+)/s3/", request.headers["Authorization"] or ""
+    )
     return found and (*found.groups(), request.headers["x-amz-security-token"])
 
 
@@ -102,7 +104,14 @@ def test_endpoints_and_their_certificates(server, certificate):
             ({"S3_ENDPOINT": bare, "S3_USE_HTTPS": 0}, b"plain"),
             ({"S3_ENDPOINT": bare_secure, "S3_VERIFY_SSL": 0}, b"secure"),
             ({"AWS_ENDPOINT_URL": secure.url, "AWS_CA_BUNDLE": certificate}, b"secure"),
-            ({"AWS_ENDPOINT_URL": secure.url, "AWS_ENDPOINT_URL_S3": f"{bare}/under/", "S3_USE_HTTPS": "false"}, b"plain"),
+            (
+                {
+                    "AWS_ENDPOINT_URL": secure.url,
+                    "AWS_ENDPOINT_URL_S3": f"{bare}/under/",
+                    "S3_USE_HTTPS": "false",
+                },
+                b"plain",
+            ),
         ]:
             with Files(server.url, env) as files:
                 assert files("read_all", S3) == expected
@@ -300,7 +309,8 @@ def test_copies_a_huge_object_in_parts_and_sees_an_error_behind_200(server, file
     files("rename", S3, f"{S3}2")
     *parts, completion, removal = server.requests[3:]
     assert [part.headers["x-amz-copy-source-range"] for part in parts] == [
-        f"bytes={start}-{end - 1}" for start, end in itertools.pairwise([0, 2**30, 2**31, 2**31 + 5])
+        f"bytes={start}-{end - 1}"
+        for start, end in itertools.pairwise([0, 2**30, 2**31, 2**31 + 5])
     ]
     assert completion.query == {"uploadId": "a/b"}
     assert re.findall(rb"<ETag>(\w+)", completion.body) == [b"e1", b"e2", b"e3"]

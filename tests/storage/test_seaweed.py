@@ -27,6 +27,7 @@ from tests.support.client import (
     write_numbered_files,
 )
 from tests.support.daemons import PATIENCE, Dispatcher, Worker, wait_until
+from tests.support.protocol import Client, fails_with
 from tests.support.seaweed import KEYS, PUBLIC_BUCKET, SECRET, Seaweed, storage_environment
 
 THREE_PARTS = noise(17 * MIB + 5)
@@ -233,7 +234,10 @@ def test_a_silent_store_holds_up_neither_other_jobs_nor_a_stop(server):
     server.answer = lambda _: Reply().cut(-1, stalls=True)
     flags = "--storage-stall-ms", 3_600_000
     with service(server, *flags, worker_flags=["--threads", 1]) as (dispatcher, worker):
-        stuck = iter(distribute(tf.data.TextLineDataset("s3://data/file"), dispatcher.target))
+        lines = distribute(tf.data.TextLineDataset("s3://data/file"), dispatcher.target)
+        # A prefetch begins to read as soon as the element before it has been asked for.
+        stuck = iter(tf.data.Dataset.from_tensors("first").concatenate(lines).prefetch(1))
+        next(stuck)
         wait_until(lambda: server.requests, "the request")
         assert numbers(distribute(tf.data.Dataset.range(3), dispatcher.target)) == [0, 1, 2]
         worker.stop(drain=False)
@@ -241,6 +245,13 @@ def test_a_silent_store_holds_up_neither_other_jobs_nor_a_stop(server):
 
 
 ELEMENTS = 60
+
+
+def start_snapshot(dataset, path, dispatcher):
+    """As `distributed_save` does, which would need TensorFlow I/O to look at the path."""
+    graph = {"graph": dataset._as_serialized_graph().numpy()}
+    with Client(dispatcher.address) as client:
+        client.Snapshot(dataset=graph, path=path, metadata={"compression": "GZIP"})
 
 
 @contextmanager
@@ -256,7 +267,7 @@ def saving(proxy, seaweed, folder, tmp_path):
         dispatcher_flags=["--fault-tolerant-mode", "--work-dir", tmp_path],
         worker_flags=["--snapshot-max-chunk-size-bytes", 200],
     ) as (dispatcher, worker):
-        tf.data.experimental.distributed_save(dataset, path, dispatcher.address, "GZIP")
+        start_snapshot(dataset, path, dispatcher)
         yield dispatcher, worker
         wait_until(lambda: {"DONE", "ERROR"} & set(seaweed.names(folder)), "the snapshot's end")
         assert seaweed.get(f"{folder}/ERROR") is None
@@ -270,8 +281,8 @@ def saving(proxy, seaweed, folder, tmp_path):
         )
         proxy.answer = lambda request: forward(request, seaweed.port)
         assert numbers(distribute(loaded, dispatcher.target, DYNAMIC)) == list(range(ELEMENTS))
-        with raises(tf.errors.AlreadyExistsError, path):
-            tf.data.experimental.distributed_save(dataset, path, dispatcher.address)
+        with fails_with("ALREADY_EXISTS", path):
+            start_snapshot(dataset, path, dispatcher)
 
 
 def test_a_snapshot_outlasts_faults(bad_proxy, seaweed, folder, tmp_path):

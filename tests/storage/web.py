@@ -1,7 +1,6 @@
 """HTTP servers on loopback that a test scripts: files, faults, and a proxy."""
 
 import re
-
 import ssl
 import subprocess
 import sys

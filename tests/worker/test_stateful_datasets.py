@@ -230,7 +230,7 @@ def test_ignored_errors_are_counted_in_a_few_lines(cluster):
 
 def test_a_failure_that_cannot_be_skipped_ends_the_job():
     with Cluster(workers=1, worker_flags=["--memory-limit", "32MiB"]) as small:
-        endless = Dataset.range(1).repeat().shuffle(2**40).ignore_errors()
+        endless = Dataset.range(1).repeat().shuffle(2**30).ignore_errors()
         with pytest.raises(tf.errors.ResourceExhaustedError, match="cannot get past"):
             numbers(distribute(endless, small.target))
 
@@ -249,7 +249,7 @@ def test_matching_files(check, tmp_path):
     for name in ["b/2.txt", "b/10.txt", "a/1.txt", "a/1.csv"]:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
-    patterns = [f"{tmp_path}/{pattern}" for pattern in ["b/*", "*/?.txt", "none/*"]]
+    patterns = [f"{tmp_path}/{pattern}" for pattern in ["b/*", "*/?.txt", "a/none*"]]
     check(lambda: matching_files.MatchingFilesDataset(patterns))
     check(lambda: matching_files.MatchingFilesDataset(patterns[2:]))
     check(lambda: Dataset.from_tensors(patterns).map(tf.io.matching_files))

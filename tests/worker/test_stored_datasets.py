@@ -80,8 +80,11 @@ def test_a_cache_holds_what_was_drawn(check, folder):
     check(build, mode=DYNAMIC)
 
 
-def test_a_cache_needs_its_folder(check, folder):
-    check(lambda: Dataset.range(3).cache(f"{folder}/missing/x"))
+def test_a_cache_needs_its_folder(cluster, folder):
+    dataset = Dataset.range(3).cache(f"{folder}/missing/x")
+    for reader in (dataset, distribute(dataset, cluster.target)):
+        with pytest.raises(tf.errors.NotFoundError, match="missing/x"):
+            numbers(reader)
 
 
 @pytest.mark.parametrize("compression", ["AUTO", "GZIP", None])

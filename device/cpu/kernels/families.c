@@ -89,7 +89,6 @@
     X(hr_sparse_matmul_ops) \
     X(hr_sparse_rearrange_ops) \
     X(hr_sparse_reduce_ops) \
-    X(hr_sparse_segment_ops) \
     X(hr_sparse_set_ops) \
     X(hr_sparse_serialize_ops) \
     X(hr_string_join_ops) \

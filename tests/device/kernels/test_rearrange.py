@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from tests.device.cases import each_op, ops, with_attrs
+from tests.device.cases import apply, each_op, ops, with_attrs
 from tests.device.oracle import STRING, check, check_each
 
 CASES = 20
@@ -93,8 +93,10 @@ def test_space_and_batch(draw):
         margins = np.int32(draw.spoil(margins.ravel())).reshape(-1, 2)
         spaces.append([space, np.int32(block), margins])
         batches.append([batch, np.int32(block), margins])
-    check_each(each_op(["SpaceToBatchND"]), spaces)
-    check_each(each_op(["BatchToSpaceND"]), batches)
+    for name, cases in (("SpaceToBatchND", spaces), ("BatchToSpaceND", batches)):
+        for case in cases:  # These cannot be traced without the length of the block's shape.
+            x, block, margins = case
+            check(lambda x, m, n=name, b=block: apply(n, x, b, m), x, margins)
     cases = [[draw.array(shape, np.int32), [[1, 0], [0, 2]]] for shape in ([4, 3, 4, 2], [4, 3, 4])]
     for name in ("SpaceToBatch", "BatchToSpace"):
         check_each(with_attrs(name, block_size=2), cases)

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from tests.device.cases import EPSILON, each_op, name_of, with_attrs
-from tests.device.oracle import check_each
+from tests.device.oracle import check_each, run
 
 pytestmark = pytest.mark.parametrize("dtype", [np.float32, np.float64, np.complex64], ids=name_of)
 
@@ -52,10 +53,14 @@ def test_solve(draw, dtype):
 def test_triangular_solve(draw, dtype):
     for lower, adjoint in ((True, False), (True, True), (False, False), (False, True)):
         fn = with_attrs("MatrixTriangularSolve", lower=lower, adjoint=adjoint)
-        check_each(fn, systems(draw, dominant, dtype), **tolerance(dtype))
+        *regular, singular = systems(draw, dominant, dtype)
+        check_each(fn, regular, **tolerance(dtype))
+        assert not np.isfinite(run(fn, *singular)[0]).all()
 
 
 def test_cholesky(draw, dtype):
     cases = [[dominant(draw, shape, dtype)] for shape in SHAPES + NOT_SQUARE]
-    cases += [[np.array([np.eye(2), [[1, 0], [2, 1]]], dtype)]]
     check_each(each_op(["Cholesky"]), cases, **tolerance(dtype))
+    # Above the diagonal of a matrix that has no such factor, TensorFlow leaves whatever was there.
+    indefinite = np.array([np.eye(2), [[1, 0], [2, 1]]], dtype)
+    check_each(lambda x: tf.linalg.band_part(tf.linalg.cholesky(x), -1, 0), [[indefinite.real]])

@@ -82,7 +82,8 @@ def test_fill_empty_rows(draw):
         shape[0] += draw.pick([0, 0, 2, -1]) if shape[0] else 0
         fill = draw.array([], values.dtype.type)
         check_named("SparseFillEmptyRows", indices, values, shape, fill)
-        check_named("RaggedFillEmptyRows", indices[:, 0], values, shape[0], fill)
+        if shape[0]:  # Without rows, TensorFlow gives the ids a second dimension.
+            check_named("RaggedFillEmptyRows", indices[:, 0], values, shape[0], fill)
 
 
 def test_arithmetic(draw):
@@ -100,7 +101,7 @@ def test_arithmetic(draw):
 def test_matmul(draw):
     for _ in range(ROUNDS):
         rows, inner, columns = draw.shape(3, 3)
-        dtype, adjoint_a, adjoint_b = draw.pick([np.int32, np.float32]), *draw.rng.random(2) < 0.5
+        dtype, adjoint_a, adjoint_b = draw.pick([np.int32, np.float32]), *(draw.rng.random(2) < 0.5)
         a = sparse(draw, [inner, rows] if adjoint_a else [rows, inner], dtype, shuffled=True)
         b = small(draw, np.abs(draw.spoil([inner, columns])), dtype)
         flags = {"adjoint_a": bool(adjoint_a), "adjoint_b": bool(adjoint_b)}
@@ -213,7 +214,7 @@ def test_crosses(draw):
                 num_buckets=0,
                 hash_key=0,
                 out_type=tf.string,
-                internal_type=tf.string,
+                internal_type=values.dtype,
             ),
             apply("SparseCrossHashed", *lists, [words, numbers], 0, False, [0, 0]),
             apply("SparseCrossHashed", *lists, [words], 77, True, [3, -4]),

@@ -301,14 +301,17 @@ def test_resource_scatter(how, by_rows):
     if by_rows:
         cases = [([2, 0], (2, 4)), ([[1], [2]], (2, 1, 4)), (1, (4,)), ([0, 2], ())]
     else:
-        cases = [([[2], [0]], (2, 4)), ([[1, 3], [2, 0]], (2,)), ([1, 2], (2, 4))]
-    cases += [([3], (1, 4)), ([1], (1, 3))]
+        cases = [([[2], [0]], (2, 4)), ([[1, 3], [2, 0]], (2,)), ([[1]], (1, 3))]
+    cases += [([3], (1, 4))]
     rng = np.random.default_rng(5)
     for dtype in [np.int32, np.float32] + [oracle.STRING] * (how == "Update"):
         start = oracle.random_array(rng, dtype, (3, 4))
         oracle.check_each(
             scatter, [(start, at, oracle.random_array(rng, dtype, shape)) for at, shape in cases]
         )
+    if by_rows:  # TensorFlow would write these rows out of line.
+        with pytest.raises(oracle.Failure, match="updates must be a scalar or have shape"):
+            oracle.run(scatter, np.zeros([3, 4]), [1], np.zeros([1, 3]))
 
 
 @pytest.mark.parametrize(

@@ -126,7 +126,7 @@ static hr_status output_solutions(hr_op_call *call, equations *self, bool triang
         self->b = (number *)hr_tensor_mutable(sides) + first;
         if (!triangular)
             HR_TRY(eliminate(self, &(number){1}));
-        for (int64_t i = 0; i < size; i++)
+        for (int64_t i = 0; i < size && !triangular; i++)
             HR_REQUIRE(self->a[i * size + i] != 0, "the matrix is not invertible");
         HR_TRY(substitute(self, triangular && state->lower != state->adjoint));
         self->a += size * size;

@@ -8,7 +8,6 @@ device_sources += files(
   'matmul.c',
   'rearrange.c',
   'reduce.c',
-  'segments.c',
   'serialize.c',
   'sets.c',
   'sparse.c',
