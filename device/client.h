@@ -27,7 +27,7 @@ typedef struct {
     int depth;  /* 0, unless one function is compiled while another is */
 
     hr_fallback
-        *fallback;       /* runs the ops that the device lacks; may be NULL, and outlives it too */
+        *fallback; /* runs the ops that the device lacks; may be NULL, and outlives it too */
     hr_transcript *transcript; /* gets the steps of each function that is compiled; may be NULL */
 } hr_compile_options;
 

@@ -1,6 +1,7 @@
 #include "device/transcript.h"
 
-hr_status hr_transcript_add(hr_transcript *transcript, const hr_function *function, hr_listed_steps **out) {
+hr_status hr_transcript_add(hr_transcript *transcript, const hr_function *function,
+                            hr_listed_steps **out) {
     *out = NULL;
     if (hr_transcript_find(transcript, function))
         return HR_OK;
@@ -9,7 +10,8 @@ hr_status hr_transcript_add(hr_transcript *transcript, const hr_function *functi
     return hr_map_put(&transcript->functions, hr_string_of(function->name), *out);
 }
 
-const hr_listed_steps *hr_transcript_find(const hr_transcript *transcript, const hr_function *function) {
+const hr_listed_steps *hr_transcript_find(const hr_transcript *transcript,
+                                          const hr_function *function) {
     return hr_map_get(&transcript->functions, hr_string_of(function->name));
 }
 

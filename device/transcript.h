@@ -18,9 +18,10 @@ struct hr_transcript {
 
 /* Gives an empty list to fill, or NULL if the function is listed already. */
 HR_MUST_USE hr_status hr_transcript_add(hr_transcript *transcript, const hr_function *function,
-                                     hr_listed_steps **out);
+                                        hr_listed_steps **out);
 
 /* NULL if the function has not been compiled. */
-const hr_listed_steps *hr_transcript_find(const hr_transcript *transcript, const hr_function *function);
+const hr_listed_steps *hr_transcript_find(const hr_transcript *transcript,
+                                          const hr_function *function);
 
 void hr_transcript_clear(hr_transcript *transcript);

@@ -40,12 +40,18 @@ static const struct {
     const char *text;
     bool is_refused;
 } addresses[] = {
-    {"169.254.169.254", true}, {"169.254.170.2", true},
-    {"100.100.100.200", true}, {"::ffff:169.254.169.254", true},
-    {"fd00:ec2::254", true},   {"fd20:ce::254", true},
-    {"fe80::1", true},         {"127.0.0.1", false},
-    {"169.253.0.1", false},    {"::ffff:10.0.0.1", false},
-    {"::1", false},            {"fd00::1", false},
+    {"169.254.169.254", true},
+    {"169.254.170.2", true},
+    {"100.100.100.200", true},
+    {"::ffff:169.254.169.254", true},
+    {"fd00:ec2::254", true},
+    {"fd20:ce::254", true},
+    {"fe80::1", true},
+    {"127.0.0.1", false},
+    {"169.253.0.1", false},
+    {"::ffff:10.0.0.1", false},
+    {"::1", false},
+    {"fd00::1", false},
 };
 
 START_TEST(knows_the_addresses_of_metadata_services) {

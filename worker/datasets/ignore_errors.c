@@ -79,7 +79,7 @@ static hr_status next(hr_iterator *base, size_t max, hr_chunk *out) {
         hr_status status = hr_iterator_next(iterator->stage.input.iterator, max, out);
         if (!status || hr_status_code(status) == HR_CANCELLED)
             return status;
-        /* What ends the whole pipeline, as the death of TensorFlow's process does, is not skipped. */
+        /* What ends the whole pipeline, such as the fallback's death, is not skipped. */
         hr_status lasting = hr_pipeline_check(base->pipeline);
         if (lasting) {
             hr_status_free(status);

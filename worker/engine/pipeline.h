@@ -37,7 +37,7 @@ typedef struct {
     bool deterministic; /* for the stages that leave it to the options */
     /* The worker's share under static sharding; a count of 0 otherwise. Set before planning. */
     int64_t shard_count, shard_index;
-    bool fills_in_hints; /* whether that share also goes to the graph's own SHARD_HINTs */
+    bool fills_in_hints;       /* whether that share also goes to the graph's own SHARD_HINTs */
     hr_transcript *transcript; /* see hr_compile_options; set before planning */
     hr_fallback *fallback;
     hr_executable *plan;

@@ -48,7 +48,7 @@ def test_serialised_tensors(dtype):
     packed = tf.io.serialize_tensor(oracle.random_array(rng, dtype, [2, 3])).numpy()
     listed = tf.make_tensor_proto(oracle.random_array(rng, dtype, []), shape=[4])
     records = [packed, listed.SerializeToString()]
-    # TensorFlow overlooks some contradictions between a shape and the data, and skips a field of the
-    # wrong wire type.
+    # TensorFlow overlooks some contradictions between a shape and the data, and skips a field of
+    # the wrong wire type.
     refusals = "cannot parse|unknown rank|0. cannot be|shape .0"
     check_mutants(rng, lambda x: tf.io.parse_tensor(x[-1], dtype), records, refusals)
