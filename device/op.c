@@ -45,7 +45,7 @@ hr_status hr_op_reshape(hr_op_call *call, const hr_shape *shape) {
     return hr_tensor_view(call->inputs[0], 0, shape, &call->outputs[0]);
 }
 
-hr_status hr_unsupported_dtype(const char *what, hr_dtype dtype) {
+hr_status(hr_unsupported_dtype)(const char *what, hr_dtype dtype) {
     return hr_error(HR_INVALID_ARGUMENT, "%s cannot be %s", what, hr_dtype_name(dtype));
 }
 

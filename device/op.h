@@ -78,6 +78,9 @@ HR_MUST_USE hr_status hr_op_reshape(hr_op_call *call, const hr_shape *shape);
 
 /* "<what> cannot be <dtype>", as INVALID_ARGUMENT. */
 HR_FAILURE hr_status hr_unsupported_dtype(const char *what, hr_dtype dtype);
+#ifdef __clang_analyzer__
+#define hr_unsupported_dtype(...) hr_never_ok(hr_unsupported_dtype(__VA_ARGS__))
+#endif
 
 /* CANCELLED once the run has been. */
 HR_MUST_USE hr_status hr_run_check(const hr_run_context *context);

@@ -10,7 +10,7 @@ static void destroy_response(hr_object *object) {
     free(object);
 }
 
-static const hr_object_type response_type = {"response", destroy_response};
+static const hr_object_type response_type = {.name = "response", .destroy = destroy_response};
 
 hr_answer hr_answer_make(hr_rpc_call *call, hr_status status, const void *response) {
     if (status)

@@ -6,12 +6,15 @@
 #include <stddef.h>
 
 #include "common/base/cleanup.h"
+#include "common/status/status.h"
 
 typedef struct hr_object hr_object;
 
 typedef struct {
     const char *name;
     void (*destroy)(hr_object *object); /* on whichever thread drops the last reference */
+    /* May be NULL. Makes the hr_variant that stands for the object in another process. */
+    hr_status (*to_variant)(const hr_object *object, hr_object **out);
 } hr_object_type;
 
 struct hr_object {

@@ -161,6 +161,12 @@ static hr_status serve_until_signalled(supervisor *state, const char *port_file)
     return status;
 }
 
+static const char *port_file_of(const hr_command_line *line) {
+    if (line->dispatcher)
+        return line->dispatcher->port_file;
+    return line->worker ? line->worker->port_file : "";
+}
+
 static hr_status supervise(const hr_daemon *daemon, void *server, const hr_command_line *line) {
     int64_t quiet = line->worker ? hr_milliseconds(line->worker->shutdown_quiet_period_ms) : 0;
     supervisor state = {daemon, server, quiet + STOP_PATIENCE, .mutex = PTHREAD_MUTEX_INITIALIZER,
@@ -169,8 +175,7 @@ static hr_status supervise(const hr_daemon *daemon, void *server, const hr_comma
     int error = pthread_create(&watchdog, NULL, watch_the_stop, &state);
     if (error != 0)
         return hr_error_from_errno(error, "cannot start a thread");
-    hr_status status = serve_until_signalled(&state, line->dispatcher ? line->dispatcher->port_file
-                                                                      : line->worker->port_file);
+    hr_status status = serve_until_signalled(&state, port_file_of(line));
     pthread_join(watchdog, NULL);
     return status;
 }

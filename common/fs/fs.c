@@ -263,6 +263,7 @@ static void sort_names(hr_names *names) {
 static hr_status list(hr_fs *fs, hr_string folder, hr_string start, hr_names *names) {
     HR_SCOPED(route) to = {0};
     HR_TRY(find_route(fs, folder, &to));
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a route has a storage */
     return to.storage->vtable->list(to.storage, to.path, start, names);
 }
 

@@ -52,7 +52,7 @@ static void destroy(hr_object *object) {
     free(graph);
 }
 
-static const hr_object_type graph_type = {"graph", destroy};
+static const hr_object_type graph_type = {.name = "graph", .destroy = destroy};
 
 static hr_status find_node(const scope *names, hr_string name, hr_node **out) {
     *out = hr_map_get(&names->nodes, name);

@@ -22,7 +22,7 @@ static void destroy(hr_object *object) {
     hr_memory_give(block->memory, block, allocation_size(block->size));
 }
 
-const hr_object_type hr_block_type = {"block", destroy};
+const hr_object_type hr_block_type = {.name = "block", .destroy = destroy};
 
 hr_status hr_block_new(hr_memory *memory, size_t size, hr_block **out) {
     void *bytes;

@@ -184,7 +184,7 @@ static void destroy_channel(hr_object *object) {
 }
 
 hr_status hr_rpc_channel_new(hr_rpc_client *client, const char *address, hr_rpc_channel **out) {
-    static const hr_object_type type = {"channel", destroy_channel};
+    static const hr_object_type type = {.name = "channel", .destroy = destroy_channel};
     HR_AUTO(hr_rpc_channel) *channel = NULL;
     HR_TRY(HR_NEW(channel));
     hr_object_init(&channel->object, &type);

@@ -16,8 +16,9 @@ hr_status hr_element_writer_open(hr_element_writer *writer, hr_fs *fs, hr_memory
 hr_status hr_element_writer_write(hr_element_writer *writer, const hr_tensor *tensors,
                                   size_t arity) {
     for (size_t i = 0; i < arity; i++) {
-        HR_TRY(hr_tensor_check_encodable(&tensors[i]));
-        hr_tensor_encode(&tensors[i], &writer->record);
+        HR_SCOPED(hr_tensor) component = hr_tensor_share(&tensors[i]);
+        HR_TRY(hr_tensor_make_encodable(writer->record.memory, &component));
+        hr_tensor_encode(&component, &writer->record);
         HR_TRY(hr_rope_finish(&writer->record));
         HR_TRY(hr_record_writer_write(writer->records, &writer->record));
         writer->bytes += (int64_t)writer->record.size;

@@ -60,6 +60,31 @@ hr_status hr_tensor_check_encodable(const hr_tensor *tensor) {
     return HR_OK;
 }
 
+static hr_status convert_objects(hr_memory *memory, hr_tensor *tensor) {
+    HR_SCOPED(hr_tensor) converted = {0};
+    HR_TRY(hr_tensor_new(memory, HR_VARIANT, &tensor->shape, &converted));
+    for (int64_t i = 0; i < tensor->count; i++) {
+        hr_object *object = object_at(tensor, i);
+        HR_AUTO(hr_object) *variant = NULL;
+        if (object && object->type->to_variant)
+            HR_TRY(object->type->to_variant(object, &variant));
+        HR_TRY(hr_tensor_set_object(&converted, i, variant ? variant : object));
+    }
+    hr_tensor_clear(tensor);
+    hr_tensor_move(tensor, &converted);
+    return HR_OK;
+}
+
+hr_status hr_tensor_make_encodable(hr_memory *memory, hr_tensor *tensor) {
+    for (int64_t i = 0; tensor->dtype == HR_VARIANT && i < tensor->count; i++) {
+        if (object_at(tensor, i) && object_at(tensor, i)->type->to_variant) {
+            HR_TRY(convert_objects(memory, tensor));
+            break;
+        }
+    }
+    return hr_tensor_check_encodable(tensor);
+}
+
 static size_t item_size(const hr_tensor *tensor, int64_t index) {
     if (tensor->dtype == HR_STRING)
         return ((const hr_string *)hr_tensor_data(tensor))[index].size;

@@ -8,7 +8,7 @@ static void destroy(hr_object *object) {
     free(variant);
 }
 
-const hr_object_type hr_variant_type = {"variant", destroy};
+const hr_object_type hr_variant_type = {.name = "variant", .destroy = destroy};
 
 hr_status hr_variant_new(const char *type_name, hr_string metadata, size_t tensor_count,
                          hr_variant **out) {

@@ -38,7 +38,7 @@ static hr_status compile(hr_client *base, const hr_function *function,
     return hr_cpu_executable_new(base, function, &program, out);
 }
 
-static const hr_object_type client_type = {"client", destroy};
+static const hr_object_type client_type = {.name = "client", .destroy = destroy};
 static const hr_client_vtable vtable = {"cpu", supports_op, compile};
 
 hr_status hr_cpu_client_new(hr_client **out) {

@@ -143,7 +143,7 @@ static void destroy(hr_object *object) {
     free(self);
 }
 
-static const hr_object_type executable_type = {"executable", destroy};
+static const hr_object_type executable_type = {.name = "executable", .destroy = destroy};
 static const hr_executable_vtable vtable = {execute, execute_taking};
 
 hr_status hr_cpu_executable_new(hr_client *client, const hr_function *function, hr_program *program,

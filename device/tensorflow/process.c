@@ -43,7 +43,7 @@ static void destroy(hr_object *object) {
     free(process);
 }
 
-static const hr_object_type process_type = {"process", destroy};
+static const hr_object_type process_type = {.name = "process", .destroy = destroy};
 
 /* Returns an errno. */
 static int spawn(char *const *command, int control, pid_t *out) {

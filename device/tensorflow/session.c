@@ -44,7 +44,7 @@ static void destroy(hr_object *object) {
     free(session);
 }
 
-static const hr_object_type session_type = {"session", destroy};
+static const hr_object_type session_type = {.name = "session", .destroy = destroy};
 
 hr_status hr_tf_session_new(hr_tf_device *device, const hr_run_context *context,
                             hr_tf_session **out) {

@@ -14,7 +14,8 @@ static void destroy(hr_object *object) {
     free(handle);
 }
 
-static const hr_object_type handle_type = {"value that lives in TensorFlow", destroy};
+static const hr_object_type handle_type = {.name = "value that lives in TensorFlow",
+                                           .destroy = destroy};
 
 hr_object *hr_tensor_sole_object(const hr_tensor *tensor) {
     bool holds_one =
@@ -52,9 +53,10 @@ static void put_plain(hr_tf_channel *channel, const hr_tensor *tensor) {
 }
 
 static hr_status put_encoded(hr_memory *memory, hr_tf_channel *channel, const hr_tensor *tensor) {
-    HR_TRY_CTX(hr_tensor_check_encodable(tensor), "cannot give it to TensorFlow");
+    HR_SCOPED(hr_tensor) data = hr_tensor_share(tensor);
+    HR_TRY_CTX(hr_tensor_make_encodable(memory, &data), "cannot give it to TensorFlow");
     HR_SCOPED(hr_rope) proto = {.memory = memory};
-    hr_tensor_encode(tensor, &proto);
+    hr_tensor_encode(&data, &proto);
     HR_TRY(hr_rope_finish(&proto));
     hr_tf_put(channel, HR_TF_ENCODED);
     char *room = hr_tf_put_room(channel, proto.size);

@@ -60,7 +60,8 @@ START_TEST(fills_in_defaults) {
     ASSERT_OK(hr_dispatcher_config_load((hr_string){0}, &dispatcher));
     assert_holds(dispatcher, "protocol: 'grpc' job_gc_check_interval_ms: 600000 "
                              "job_gc_timeout_ms: 300000 client_timeout_ms: 300000 "
-                             "worker_max_concurrent_snapshots: 3 ");
+                             "worker_max_concurrent_snapshots: 3 storage_stall_ms: 10000 "
+                             "storage_retry_ms: 60000 ");
 
     HR_AUTO_MESSAGE Tf__WorkerConfig *worker = NULL, *undrained = NULL;
     ASSERT_OK(hr_worker_config_load(hr_string_of("dispatcher_address: 'grpc://a:1'"), &worker));

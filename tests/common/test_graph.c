@@ -104,7 +104,7 @@ static void forget(HR_UNUSED hr_object *object) {
 }
 
 START_TEST(the_first_object_under_a_name_is_shared) {
-    static const hr_object_type type = {"thing", forget};
+    static const hr_object_type type = {.name = "thing", .destroy = forget};
     hr_object first, second, *shared;
     hr_object_init(&first, &type);
     hr_object_init(&second, &type);

@@ -29,7 +29,7 @@ from urllib.parse import urlsplit
 from tests.support.stock import StockDispatcher, StockWorker
 
 STARTUP_TIMEOUT = 120.0
-DETAIL_WIDTH = 240
+DETAIL_WIDTH = 600
 MODES = ["off", "dynamic"]
 SELF_TEST = "self-test"
 

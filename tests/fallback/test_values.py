@@ -24,6 +24,7 @@ def test_the_ops_that_stand_for_missing_ones_are_missing():
         "DecodeJSONExample",
         "MapDefun",
     }
+    used |= {"NextAfter", "TensorListConcat"}
     assert not used & set(headrace("ops").stdout.split())
 
 
@@ -47,6 +48,12 @@ def of_strings(x):
 
 def of_large_tensors(x):
     return tf.math.nextafter(tf.fill([3 << 20], tf.cast(x, tf.float32)), 99.0)
+
+
+def of_a_tensor_list(x):
+    items = tf.TensorArray(tf.int64, 2, element_shape=[None], infer_shape=False)
+    items = items.write(0, tf.range(x)).write(1, [7])
+    return tf.raw_ops.TensorListConcat(input_handle=items.flow, element_dtype=tf.int64)
 
 
 def with_a_function(x):
@@ -73,6 +80,7 @@ def with_a_function(x):
         of_several_outputs,
         of_strings,
         of_large_tensors,
+        of_a_tensor_list,
         with_a_function,
     ],
 )

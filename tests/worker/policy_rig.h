@@ -42,7 +42,7 @@ static inline void free_reply(hr_object *reply) {
 
 /* Adds a reply of each size in [first, end). */
 static inline void stock(policy_rig *rig, size_t first, size_t end) {
-    static const hr_object_type type = {"reply", free_reply};
+    static const hr_object_type type = {.name = "reply", .destroy = free_reply};
     for (size_t size = first; size < end; size++) {
         hr_reply *reply;
         ASSERT_OK(HR_NEW(reply));

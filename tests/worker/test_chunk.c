@@ -38,7 +38,7 @@ static void count_destruction(hr_object *object) {
 }
 
 START_TEST(a_merged_origin_keeps_each_of_its_parts_until_it_goes) {
-    static const hr_object_type type = {"origin", count_destruction};
+    static const hr_object_type type = {.name = "origin", .destroy = count_destruction};
     HR_AUTO(hr_memory) *memory = NULL;
     ASSERT_OK(hr_memory_new(1 << 20, &memory));
     hr_object parts[40], *merged = NULL, *earlier = NULL;

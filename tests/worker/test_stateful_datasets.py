@@ -278,3 +278,14 @@ def test_a_drain_loses_nothing_that_is_regrouped():
         given += numbers(batches)
         assert pair.workers[0].wait() == 0
     assert sorted(given) == list(range(3000))
+
+
+@pytest.mark.parametrize("compression", ["none", "snappy"])
+def test_a_tensor_array_is_an_element_like_any_other(compression):
+    def with_a_gap(x):
+        return tf.TensorArray(tf.int64, 3, element_shape=[2]).write(0, [x, 1]).write(2, [2, x])
+
+    with Cluster(workers=1, dispatcher_flags=["--compression", compression]) as cluster:
+        arrays = distribute(Dataset.range(2).map(with_a_gap), cluster.target)
+        stacked = arrays.map(lambda array: array.stack())
+        assert numbers(stacked) == [0, 1, 0, 0, 2, 0, 1, 1, 0, 0, 2, 1]

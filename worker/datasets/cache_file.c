@@ -62,7 +62,7 @@ static hr_status open(hr_iterator *base) {
     cache_dataset *dataset = (cache_dataset *)base->dataset;
     iterator->has_share_only = base->scope.splits || base->pipeline->shard_count > 1;
     const char *path = iterator->has_share_only ? atomic_load(&dataset->share) : dataset->path;
-    bool exists = path != NULL;
+    bool exists = iterator->has_share_only && path;
     if (!iterator->has_share_only)
         HR_TRY(hr_fs_exists(base->pipeline->context.fs, hr_string_of(dataset->path), &exists));
     if (exists)

@@ -17,7 +17,8 @@ static void destroy(hr_object *object) {
     free(object);
 }
 
-const hr_object_type hr_compressed_element_type = {"compressed element", destroy};
+const hr_object_type hr_compressed_element_type = {.name = "compressed element",
+                                                   .destroy = destroy};
 
 /* The runs of bytes that the metadata lists: one for each string, else one, or none if empty. */
 static size_t run_count(const hr_tensor *tensor) {
@@ -84,9 +85,10 @@ static hr_status run_compress(hr_op_call *call) {
 
     HR_SCOPED(hr_rope) contents = {.memory = call->context->memory};
     for (size_t i = 0; i < call->input_count; i++) {
-        HR_TRY(hr_tensor_check_encodable(call->inputs[i]));
-        append_metadata(call->inputs[i], &element->message);
-        append_contents(call->inputs[i], &contents);
+        HR_SCOPED(hr_tensor) component = hr_tensor_share(call->inputs[i]);
+        HR_TRY(hr_tensor_make_encodable(call->context->memory, &component));
+        append_metadata(&component, &element->message);
+        append_contents(&component, &contents);
     }
     HR_TRY(hr_rope_finish(&contents));
     HR_TRY(append_snappy(&contents, &element->message));

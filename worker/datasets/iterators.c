@@ -94,7 +94,7 @@ static void destroy(hr_object *object) {
     free(self);
 }
 
-static const hr_object_type handle_type = {"iterator", destroy};
+static const hr_object_type handle_type = {.name = "iterator", .destroy = destroy};
 
 static hr_status prepare_new(hr_op_setup *setup) {
     return hr_block_new(setup->options->memory, 0, setup->state);

@@ -17,7 +17,7 @@ static void destroy(hr_object *object) {
     free(object);
 }
 
-static const hr_object_type received_type = {"compressed element", destroy};
+static const hr_object_type received_type = {.name = "compressed element", .destroy = destroy};
 
 hr_status hr_tensor_of_compressed(Tf__CompressedElement *element, hr_tensor *out) {
     received_element *received;

@@ -18,7 +18,7 @@ static void destroy(hr_object *object) {
     free(dataset);
 }
 
-const hr_object_type hr_dataset_type = {"dataset", destroy};
+const hr_object_type hr_dataset_type = {.name = "dataset", .destroy = destroy};
 
 static hr_status place_above(hr_dataset *dataset, const hr_dataset *below) {
     dataset->depth = HR_MAX(dataset->depth, below->depth + 1);

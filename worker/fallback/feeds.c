@@ -29,7 +29,7 @@ static void destroy_origin(hr_object *object) {
     free(object);
 }
 
-static const hr_object_type origin_type = {"origin", destroy_origin};
+static const hr_object_type origin_type = {.name = "origin", .destroy = destroy_origin};
 
 hr_dataset *hr_dataset_in(const hr_tensor *tensor) {
     hr_object *object = hr_tensor_sole_object(tensor);
@@ -140,7 +140,7 @@ static void destroy(hr_object *object) {
     free(feeds);
 }
 
-static const hr_object_type feeds_type = {"feeds", destroy};
+static const hr_object_type feeds_type = {.name = "feeds", .destroy = destroy};
 
 hr_status hr_feeds_run_node(const hr_tf_node *node, hr_tf_call call, hr_feeds **out) {
     HR_AUTO(hr_feeds) *feeds = NULL;

@@ -35,7 +35,7 @@ static const Tf__AttrValue__ListValue *declared_types(const hr_node *node) {
     return hr_attr_list(node, hr_attr(node, "Toutput_types") ? "Toutput_types" : "output_types");
 }
 
-hr_status hr_spec_of_node(const hr_node *node, hr_spec *out) {
+static hr_status add_types(const hr_node *node, hr_spec *out) {
     const Tf__AttrValue__ListValue *declared = declared_types(node);
     const int32_t *types = declared->type;
     size_t count = declared->n_type;
@@ -48,7 +48,13 @@ hr_status hr_spec_of_node(const hr_node *node, hr_spec *out) {
     }
     for (size_t i = 0; i < count; i++)
         HR_TRY(HR_VECTOR_PUSH(&out->types, types[i]));
-    return add_attrs(out, node);
+    return HR_OK;
+}
+
+/* Some ops declare shapes that their elements do not have, and an iterator would check them. */
+hr_status hr_spec_of_node(const hr_node *node, hr_spec *out) {
+    HR_TRY(add_types(node, out));
+    return add_attrs(out, NULL);
 }
 
 hr_status hr_spec_of_dataset(const hr_dataset *dataset, hr_spec *out) {
@@ -56,7 +62,8 @@ hr_status hr_spec_of_dataset(const hr_dataset *dataset, hr_spec *out) {
     while (declared_types(dataset->maker)->n_type == 0 && dataset->input_count > 0 &&
            dataset->inputs[0]->maker)
         dataset = dataset->inputs[0];
-    return hr_spec_of_node(dataset->maker, out);
+    HR_TRY(add_types(dataset->maker, out));
+    return add_attrs(out, dataset->maker);
 }
 
 hr_status hr_spec_of_element(const hr_element *element, size_t arity, hr_spec *out) {

@@ -10,7 +10,7 @@ typedef struct {
     hr_text attrs; /* output_types and output_shapes */
 } hr_spec;
 
-/* Of the dataset that a node makes. */
+/* With the dtypes of the dataset that a node makes, and any shapes. */
 HR_MUST_USE hr_status hr_spec_of_node(const hr_node *node, hr_spec *out);
 
 /* Of a dataset that has a maker. */

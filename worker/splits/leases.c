@@ -78,7 +78,7 @@ static void finish_split(hr_object *object) {
         note(leases, &leases->finished, &run);
 }
 
-static const hr_object_type origin_type = {"split", finish_split};
+static const hr_object_type origin_type = {.name = "split", .destroy = finish_split};
 
 static Hr__SplitRun *unbegun(const source_state *source) {
     Hr__SplitRun *run = source->grant ? source->grant->run : NULL;
@@ -263,6 +263,8 @@ static hr_status take(hr_splits *splits, const hr_split_request *wanted, hr_spli
         HR_AUTO_MESSAGE Hr__ExchangeSplitsResponse *response = NULL;
         HR_TRY_CTX(exchange(leases, &wish, HR__TASK_END__TASK_END_NONE, &response),
                    "asking for splits");
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a call that succeeds has a response
+         */
         if (response->end_of_splits)
             return HR_OK;
         if (wish.count == 0) {

@@ -23,7 +23,7 @@ static void destroy(hr_object *object) {
     free(reply);
 }
 
-static const hr_object_type reply_type = {"reply", destroy};
+static const hr_object_type reply_type = {.name = "reply", .destroy = destroy};
 
 static const hr_compressed_element *as_compressed(const hr_element *element, size_t arity) {
     const hr_tensor *only = element->tensors;
@@ -33,7 +33,7 @@ static const hr_compressed_element *as_compressed(const hr_element *element, siz
     return object && object->type == &hr_compressed_element_type ? (const void *)object : NULL;
 }
 
-static hr_status encode(const hr_element *element, size_t arity, hr_rope *message) {
+static hr_status encode(hr_element *element, size_t arity, hr_rope *message) {
     const hr_compressed_element *compressed = as_compressed(element, arity);
     if (compressed) {
         hr_rope_begin_field(message, RESPONSE_COMPRESSED, compressed->message.size);
@@ -44,7 +44,7 @@ static hr_status encode(const hr_element *element, size_t arity, hr_rope *messag
     }
     size_t size = 0;
     for (size_t i = 0; i < arity; i++) {
-        HR_TRY(hr_tensor_check_encodable(&element->tensors[i]));
+        HR_TRY(hr_tensor_make_encodable(message->memory, &element->tensors[i]));
         size += hr_wire_field_size(hr_tensor_encoded_size(&element->tensors[i]));
     }
     hr_rope_begin_field(message, RESPONSE_UNCOMPRESSED, size);

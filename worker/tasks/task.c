@@ -322,7 +322,7 @@ static void destroy(hr_object *object) {
     hr_pool_submit(task->worker->engine.pool, &task->job);
 }
 
-static const hr_object_type task_type = {"task", destroy};
+static const hr_object_type task_type = {.name = "task", .destroy = destroy};
 
 static hr_status new_policy(const hr_worker_context *worker, const Tf__TaskDef *definition,
                             hr_policy **out) {

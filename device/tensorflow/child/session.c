@@ -33,7 +33,7 @@ static void destroy(hr_object *object) {
     malloc_trim(0);
 }
 
-static const hr_object_type session_type = {"session", destroy};
+static const hr_object_type session_type = {.name = "session", .destroy = destroy};
 
 hr_status hr_child_session_open(hr_tf_session_id id, hr_child_session **out) {
     HR_LOCK(&sessions_mutex);

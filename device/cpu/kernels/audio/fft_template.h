@@ -169,8 +169,10 @@ static void NAME(gather)(const REAL *in, size_t lines, NAME(layout) layout, C *d
             re[lane] = starts[lane][i * layout.step];
             im[lane] = layout.parts == 2 ? starts[lane][i * layout.step + 1] : 0;
         }
-        memcpy(&data[i].re, re, sizeof re);
-        memcpy(&data[i].im, im, sizeof im);
+        C gathered;
+        memcpy(&gathered.re, re, sizeof re);
+        memcpy(&gathered.im, im, sizeof im);
+        data[i] = gathered;
     }
 }
 

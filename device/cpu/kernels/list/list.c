@@ -6,6 +6,8 @@
 #include "common/wire/message.h"
 #include "common/wire/varint.h"
 
+#define STORED_NAME "tensorflow::TensorList"
+
 static void give_items(hr_list *list) {
     if (list->items)
         hr_memory_give(list->memory, list->items, (size_t)list->capacity * sizeof *list->items);
@@ -18,7 +20,10 @@ static void destroy(hr_object *object) {
     hr_memory_give(list->memory, list, sizeof *list);
 }
 
-static const hr_object_type list_type = {"tensor list", destroy};
+static hr_status encode(const hr_object *object, hr_object **out);
+
+static const hr_object_type list_type = {
+    .name = "tensor list", .destroy = destroy, .to_variant = encode};
 
 static hr_status new_list(hr_memory *memory, hr_dtype dtype, const hr_shape *element_shape,
                           hr_list **out) {
@@ -93,7 +98,7 @@ static hr_status read_number(hr_string *rest, int64_t *out) {
     return HR_OK;
 }
 
-/* A list that a client made lies in the graph as a variant with the items that were written. Its
+/* Outside the worker, a list is a variant with the items that were written. Its
  * metadata is the count and the indices of the others, the dtype, `most` and a shape message. */
 static hr_status decode(hr_memory *memory, const hr_variant *stored, hr_list **out) {
     hr_string rest = stored->metadata;
@@ -125,12 +130,60 @@ static hr_status decode(hr_memory *memory, const hr_variant *stored, hr_list **o
     return HR_OK;
 }
 
+static void write_number(hr_text *metadata, int64_t number) {
+    char bytes[16];
+    hr_text_append(metadata, bytes, (size_t)(hr_varint_write(bytes, (uint64_t)number) - bytes));
+}
+
+static void write_shape(hr_text *metadata, const hr_shape *shape) {
+    enum {
+        DIM_TAG = 0x12,
+        SIZE_TAG = 0x08,
+        UNKNOWN_RANK_TAG = 0x18
+    };
+    if (shape->rank < 0) {
+        write_number(metadata, UNKNOWN_RANK_TAG);
+        write_number(metadata, true);
+    }
+    for (int axis = 0; axis < shape->rank; axis++) {
+        write_number(metadata, DIM_TAG);
+        write_number(metadata, 1 + (int64_t)hr_varint_size((uint64_t)shape->dims[axis]));
+        write_number(metadata, SIZE_TAG);
+        write_number(metadata, shape->dims[axis]);
+    }
+}
+
+static hr_status encode(const hr_object *object, hr_object **out) {
+    const hr_list *list = (const hr_list *)object;
+    int64_t gap_count = 0;
+    for (int64_t i = 0; i < list->count; i++)
+        gap_count += !list->items[i].dtype;
+    HR_SCOPED(hr_text) metadata = {0};
+    write_number(&metadata, gap_count);
+    for (int64_t i = 0; i < list->count; i++)
+        if (!list->items[i].dtype)
+            write_number(&metadata, i);
+    write_number(&metadata, list->dtype);
+    write_number(&metadata, list->most);
+    write_shape(&metadata, &list->element_shape);
+    HR_TRY(hr_text_status(&metadata));
+
+    hr_variant *stored;
+    HR_TRY(hr_variant_new(STORED_NAME, (hr_string){metadata.data, metadata.size},
+                          (size_t)(list->count - gap_count), &stored));
+    for (int64_t i = 0, next = 0; i < list->count; i++)
+        if (list->items[i].dtype)
+            stored->tensors[next++] = hr_tensor_share(&list->items[i]);
+    *out = &stored->object;
+    return HR_OK;
+}
+
 hr_status hr_list_open(const hr_op_call *call, size_t input, hr_list **out) {
     const hr_tensor *handle = call->inputs[input];
     HR_TRY(hr_tensor_expect(handle, "a list", HR_VARIANT, 0));
     hr_object *object = *(hr_object *const *)hr_tensor_data(handle);
     const hr_variant *stored = hr_variant_cast(object);
-    if (stored && hr_streq(stored->type_name, "tensorflow::TensorList"))
+    if (stored && hr_streq(stored->type_name, STORED_NAME))
         return decode(call->context->memory, stored, out);
     HR_TRY(hr_tensor_get_object(handle, "the input", &list_type, &object));
     *out = (hr_list *)hr_object_ref(object);

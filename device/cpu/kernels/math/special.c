@@ -129,6 +129,7 @@ static void evaluate(const function *f, hr_dtype wide, wide_tile *operands, size
     double *x = operands[0].reals;
     for (size_t i = 0; i < count; i++) {
         if (wide == HR_COMPLEX128)
+            /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the dtype was checked */
             operands->complexes[i] = f->of_complex(operands->complexes[i]);
         else
             x[i] = f->unary ? f->unary(x[i]) : f->binary(x[i], operands[1].reals[i]);

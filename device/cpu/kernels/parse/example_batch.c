@@ -45,7 +45,7 @@ __attribute__((noinline)) static hr_status
 store_list(const hr_example_batch *batch, const hr_feature *feature, int64_t row, hr_string bytes) {
     if (bytes.size == 0)
         return store_absent(batch, feature, row);
-    hr_example_list list;
+    hr_example_list list = {0};
     HR_TRY(hr_example_open_list(batch, feature, row, bytes, &list));
 
     if (feature->kind != HR_FEATURE_FIXED) {

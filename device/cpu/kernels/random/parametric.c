@@ -61,7 +61,7 @@ static double parameter_at(const hr_tensor *parameter, const int64_t *end) {
     return hr_real_at(parameter, offset);
 }
 
-static hr_status fill_columns(hr_op_call *call, const hr_shape *batch, hr_column *column) {
+static hr_status fill_columns(hr_op_call *call, const hr_shape *batch, hr_column column) {
     const hr_parametric_def *def = call->op->data;
     const hr_loops *loops = hr_best_loops();
     hr_tensor *out = &call->outputs[0];
@@ -72,15 +72,15 @@ static hr_status fill_columns(hr_op_call *call, const hr_shape *batch, hr_column
     HR_SCOPED(hr_tensor) converted = {0};
     HR_TRY(hr_tensor_new(call->context->memory, HR_FLOAT64, HR_SHAPE(rows), &samples));
     HR_TRY(hr_tensor_new(call->context->memory, out->dtype, HR_SHAPE(rows), &converted));
-    column->out = hr_tensor_mutable(&samples);
-    column->count = rows;
-    for (int64_t at = 0; at < columns; at++, column->first += rows) {
+    column.out = hr_tensor_mutable(&samples);
+    column.count = rows;
+    for (int64_t at = 0; at < columns; at++, column.first += rows) {
         HR_TRY(hr_run_check(call->context));
         for (size_t i = first_parameter; i < call->input_count; i++)
-            column->parameters[i - first_parameter] =
+            column.parameters[i - first_parameter] =
                 parameter_at(call->inputs[i], position + batch->rank);
-        HR_TRY(def->sample(column));
-        hr_loops_cast(loops, HR_FLOAT64, column->out, out->dtype, hr_tensor_mutable(&converted),
+        HR_TRY(def->sample(&column));
+        hr_loops_cast(loops, HR_FLOAT64, column.out, out->dtype, hr_tensor_mutable(&converted),
                       (size_t)rows);
         hr_copy_strided(hr_mutable_element_at(out, at), hr_tensor_data(&converted),
                         hr_dtype_size(out->dtype), &(hr_copy_axis){rows, columns, 1}, 1);
@@ -92,7 +92,7 @@ static hr_status fill_columns(hr_op_call *call, const hr_shape *batch, hr_column
 hr_status hr_parametric_run(hr_op_call *call) {
     const hr_parametric_def *def = call->op->data;
     hr_parametric_state *state = call->state;
-    hr_shape shape, batch;
+    hr_shape shape = {0}, batch = {0};
     HR_TRY(read_shapes(call, def->seeding, &shape, &batch));
     hr_column column = {.parameter_dtype = call->inputs[call->input_count - 1]->dtype};
     column.dtype = state->dtype ? state->dtype : column.parameter_dtype;
@@ -104,5 +104,5 @@ hr_status hr_parametric_run(hr_op_call *call) {
     uint64_t groups =
         def->groups ? def->groups(columns, rows) : columns * rows * HR_RANDOM_RESERVE_PER_SAMPLE;
     HR_TRY(hr_random_begin(call, def->seeding, &state->source, groups, &column.stream.philox));
-    return call->outputs[0].count > 0 ? fill_columns(call, &batch, &column) : HR_OK;
+    return call->outputs[0].count > 0 ? fill_columns(call, &batch, column) : HR_OK;
 }

@@ -155,7 +155,7 @@ static hr_status read_table(const hr_op_call *call, const recipe *how, table *se
         const column_def *def = &state->columns[self->count];
         column *next = &self->columns[self->count];
         *next = (column){def, call->inputs[def->values], .rows = call->inputs[def->rows]};
-        int64_t rows;
+        int64_t rows = 0;
         HR_TRY(count_rows(call, next, &rows));
         HR_REQUIRE(self->count == 0 || rows == self->rows,
                    "the inputs have batch sizes of %jd and %jd", self->rows, rows);

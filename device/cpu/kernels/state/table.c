@@ -12,7 +12,7 @@ static void destroy(hr_object *object) {
     free(table);
 }
 
-const hr_object_type hr_table_object_type = {"table", destroy};
+const hr_object_type hr_table_object_type = {.name = "table", .destroy = destroy};
 
 static bool same_key(const hr_table *table, const void *a, const void *b) {
     return hr_same_elements(a, b, table->entries.key_size, table->entries.string_keys);

@@ -18,7 +18,7 @@ static void destroy(hr_object *object) {
     free(self);
 }
 
-static const hr_object_type variable_type = {"variable", destroy};
+static const hr_object_type variable_type = {.name = "variable", .destroy = destroy};
 
 static hr_status variable_new(hr_object **out) {
     variable *self;

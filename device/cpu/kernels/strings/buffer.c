@@ -10,7 +10,8 @@ hr_status hr_buffer_grow(hr_buffer *buffer, size_t extra) {
     size_t usual = HR_MAX(2 * buffer->size, LEAST_CAPACITY);
     hr_block *larger;
     HR_TRY(hr_block_new(buffer->memory, HR_MAX(needed, usual), &larger));
-    hr_copy_bytes(larger->data, hr_buffer_contents(buffer).data, buffer->size);
+    if (buffer->block)
+        memcpy(larger->data, buffer->block->data, buffer->size);
     hr_block_unref(buffer->block);
     buffer->block = larger;
     return HR_OK;

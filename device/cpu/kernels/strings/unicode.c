@@ -219,6 +219,7 @@ static hr_status encode(hr_op_call *call, int64_t index, const int32_t *codes, s
     HR_TRY(hr_buffer_reserve(scratch, count * MOST_BYTES));
     char *start = hr_buffer_end(scratch), *at = start;
     for (size_t i = 0; i < count; i++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): NULL comes with a count of 0 */
         int32_t code = codes[i];
         if (HR_UNLIKELY((uint32_t)code > HR_MAX_CODE_POINT || hr_is_surrogate(code))) {
             HR_REQUIRE(!state->strict, "%d is out of range for Unicode, or is a surrogate", code);

@@ -11,7 +11,7 @@ static void destroy(hr_object *object) {
     free(regex);
 }
 
-static const hr_object_type regex_type = {"regular expression", destroy};
+static const hr_object_type regex_type = {.name = "regular expression", .destroy = destroy};
 
 static hr_status compile(hr_regex *regex, hr_string pattern, bool whole) {
     HR_TRY(hr_regex_parse(pattern, whole, &regex->tree));

@@ -173,10 +173,10 @@ static hr_status skip_group_name(hr_pattern *rest) {
 }
 
 static unsigned take_flags(hr_pattern *rest) {
-    static const char letters[] = "imsU";
+    static const char letters[] = {'i', 'm', 's', 'U'};
     unsigned flags = 0;
-    for (const char *found; rest->at != rest->end && (found = memchr(letters, *rest->at, 4));
-         rest->at++)
+    for (const char *found;
+         rest->at != rest->end && (found = memchr(letters, *rest->at, sizeof letters)); rest->at++)
         flags |= 1U << (found - letters);
     return flags;
 }
