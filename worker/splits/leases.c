@@ -263,8 +263,7 @@ static hr_status take(hr_splits *splits, const hr_split_request *wanted, hr_spli
         HR_AUTO_MESSAGE Hr__ExchangeSplitsResponse *response = NULL;
         HR_TRY_CTX(exchange(leases, &wish, HR__TASK_END__TASK_END_NONE, &response),
                    "asking for splits");
-        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a call that succeeds has a response
-         */
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): success brings a response */
         if (response->end_of_splits)
             return HR_OK;
         if (wish.count == 0) {

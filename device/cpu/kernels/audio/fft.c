@@ -35,8 +35,8 @@ static hr_status plan_convolution(hr_memory *memory, hr_fft_plan *plan) {
     size_t size = plan->size, padded = plan->padded;
     memset(plan->response, 0, padded * sizeof *plan->response);
     for (size_t i = 0; i < size; i++) {
-        /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): twice a size does not wrap */
         hr_fft_factor chirp = plan->chirp[i] = root_of_unity(i * i % (2 * size), 2 * size);
+        /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): `padded` is above `size` */
         plan->response[i] = plan->response[(padded - i) % padded] =
             (hr_fft_factor){chirp.re / (double)padded, -chirp.im / (double)padded};
     }

@@ -10,8 +10,7 @@ hr_status hr_buffer_grow(hr_buffer *buffer, size_t extra) {
     size_t usual = HR_MAX(2 * buffer->size, LEAST_CAPACITY);
     hr_block *larger;
     HR_TRY(hr_block_new(buffer->memory, HR_MAX(needed, usual), &larger));
-    if (buffer->block)
-        memcpy(larger->data, buffer->block->data, buffer->size);
+    hr_copy_bytes(larger->data, hr_buffer_contents(buffer).data, buffer->size);
     hr_block_unref(buffer->block);
     buffer->block = larger;
     return HR_OK;

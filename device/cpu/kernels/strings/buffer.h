@@ -34,7 +34,7 @@ HR_MUST_USE static inline hr_status hr_buffer_append(hr_buffer *buffer, const vo
 }
 
 static inline hr_string hr_buffer_contents(const hr_buffer *buffer) {
-    return (hr_string){buffer->block ? buffer->block->data : NULL, buffer->size};
+    return (hr_string){buffer->block ? buffer->block->data : "", buffer->size};
 }
 
 static inline void hr_buffer_clear(hr_buffer *buffer) {
