@@ -84,22 +84,21 @@ static hr_status recover_stream(hr_snapshot *snapshot, const Tf__SnapshotStreamI
     return hr_snapshot_adopt(snapshot, &stream);
 }
 
-static int compare_numbers(const void *left, const void *right) {
-    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-    return (a > b) - (a < b);
+static int compare_globals(const void *left, const void *right) {
+    const hr_split_file *a = left, *b = right;
+    return (a->global > b->global) - (a->global < b->global);
 }
 
-static hr_status check_global_indices(const hr_split_files *files) {
-    HR_AUTO_FREE int64_t *indices = NULL;
-    HR_TRY(HR_NEW_ARRAY(indices, files->count));
-    for (size_t i = 0; i < files->count; i++)
-        indices[i] = files->items[i].global;
-    qsort(indices, files->count, sizeof *indices, compare_numbers);
+/* Puts the files in the order in which their splits were given out. */
+static hr_status sort_globally(hr_split_files *files) {
+    if (files->count > 1)
+        qsort(files->items, files->count, sizeof *files->items, compare_globals);
     for (size_t i = 1; i < files->count; i++)
-        if (indices[i] == indices[i - 1])
-            return hr_error(HR_DATA_LOSS, "Found duplicate global split index %jd", indices[i]);
+        if (files->items[i].global == files->items[i - 1].global)
+            return hr_error(HR_DATA_LOSS, "Found duplicate global split index %jd",
+                            files->items[i].global);
     for (size_t i = 0; i < files->count; i++)
-        if (indices[i] != (int64_t)i)
+        if (files->items[i].global != (int64_t)i)
             return hr_error(HR_DATA_LOSS, "Found missing global split index %zu", i);
     return HR_OK;
 }
@@ -121,15 +120,13 @@ static hr_status recall_chunk(const hr_snapshot_folder *folder, const hr_split_f
 static hr_status recover_cursors(hr_snapshot *snapshot, const hr_split_files *files) {
     HR_FOR_EACH (file, files) {
         hr_snapshot_cursor *cursor = &snapshot->cursors[file->source];
-        cursor->repetition = HR_MAX(cursor->repetition, file->repetition);
-    }
-    HR_FOR_EACH (file, files) {
-        hr_snapshot_cursor *cursor = &snapshot->cursors[file->source];
-        if (file->repetition != cursor->repetition)
-            continue;
-        cursor->position++;
-        if (snapshot->sources[file->source].snapshot)
+        hr_snapshot_pass *pass;
+        HR_TRY(hr_snapshot_pass_of(cursor, file->repetition, &pass));
+        bool is_new_chunk = snapshot->sources[file->source].snapshot &&
+                            (size_t)pass->position == cursor->chunks.paths.count;
+        if (is_new_chunk)
             HR_TRY(recall_chunk(&snapshot->folder, file, &cursor->chunks.paths));
+        pass->position++;
     }
     snapshot->split_count = (int64_t)files->count;
     return HR_OK;
@@ -150,8 +147,8 @@ hr_status hr_snapshot_recover(const hr_snapshot_folder *folder, hr_snapshot **ou
     HR_TRY(hr_snapshot_list_streams(folder, &streams));
     HR_FOR_EACH (info, &streams)
         HR_TRY(recover_stream(snapshot, info, &files));
-    HR_TRY(check_global_indices(&files));
     HR_TRY(hr_split_files_check(folder, &files));
+    HR_TRY(sort_globally(&files));
     HR_TRY(recover_cursors(snapshot, &files));
     *out = HR_MOVE(snapshot);
     return HR_OK;

@@ -27,8 +27,10 @@ void hr_snapshot_free(hr_snapshot *snapshot) {
     for (size_t cursor = 0; (stream = hr_map_next(&snapshot->streams, &cursor));)
         hr_snapshot_stream_free(stream);
     hr_map_clear(&snapshot->streams);
-    for (size_t i = 0; snapshot->cursors && i < snapshot->source_count; i++)
+    for (size_t i = 0; snapshot->cursors && i < snapshot->source_count; i++) {
+        free(snapshot->cursors[i].passes.items);
         hr_chunk_list_clear(&snapshot->cursors[i].chunks);
+    }
     free(snapshot->cursors);
     hr_dataset_free(snapshot->dataset);
     hr_message_free(snapshot->metadata);
@@ -97,6 +99,21 @@ hr_status hr_snapshot_adopt(hr_snapshot *snapshot, hr_snapshot_stream **stream) 
     snapshot->streams_done += (*stream)->is_done;
     snapshot->next_stream = HR_MAX(snapshot->next_stream, (*stream)->task.stream_index + 1);
     *stream = NULL;
+    return HR_OK;
+}
+
+hr_status hr_snapshot_pass_of(hr_snapshot_cursor *cursor, int64_t repetition,
+                              hr_snapshot_pass **out) {
+    HR_TRY(HR_VECTOR_RESERVE(&cursor->passes, 1));
+    hr_snapshot_pass *end = cursor->passes.items + cursor->passes.count, *pass = end;
+    while (pass > cursor->passes.items && pass[-1].repetition >= repetition)
+        pass--;
+    if (pass == end || pass->repetition != repetition) {
+        memmove(pass + 1, pass, (size_t)(end - pass) * sizeof *pass);
+        *pass = (hr_snapshot_pass){repetition, 0};
+        cursor->passes.count++;
+    }
+    *out = pass;
     return HR_OK;
 }
 
@@ -170,17 +187,16 @@ hr_status hr_snapshot_give_split(hr_snapshot *snapshot, const Tf__GetSnapshotSpl
     hr_snapshot_cursor *cursor = &snapshot->cursors[request->source_index];
     response->local_split_index = given->split_count;
 
-    int64_t position = request->repetition_index == cursor->repetition ? cursor->position : 0;
-    lookup found = PASS_OVER;
-    if (request->repetition_index >= cursor->repetition)
-        HR_TRY(find_split(snapshot, request->source_index, position, split, &found));
+    hr_snapshot_pass *pass;
+    lookup found;
+    HR_TRY(hr_snapshot_pass_of(cursor, request->repetition_index, &pass));
+    HR_TRY(find_split(snapshot, request->source_index, pass->position, split, &found));
     if (found == PASS_OVER) {
         response->response_case = TF__GET_SNAPSHOT_SPLIT_RESPONSE__RESPONSE_END_OF_SPLITS;
         response->end_of_splits = true;
     } else if (found == SPLIT_FOUND) {
         HR_TRY(record_split(snapshot, given, request, &split->proto));
-        cursor->repetition = request->repetition_index;
-        cursor->position = position + 1;
+        pass->position++;
         response->response_case = TF__GET_SNAPSHOT_SPLIT_RESPONSE__RESPONSE_SPLIT;
         response->split = &split->proto;
     }

@@ -4,10 +4,15 @@
 
 #include "dispatcher/state/snapshots.h"
 
-/* The next split of a source. */
 typedef struct {
-    int64_t repetition, position;
-    hr_chunk_list chunks; /* if the source is another snapshot */
+    int64_t repetition, position; /* of its next split */
+} hr_snapshot_pass;
+
+/* A stream may need a split of a pass that others have left, to go with half of a zipped pair. So
+ * every pass keeps its position. */
+typedef struct {
+    HR_VECTOR(hr_snapshot_pass) passes; /* by repetition */
+    hr_chunk_list chunks;               /* if the source is another snapshot */
 } hr_snapshot_cursor;
 
 typedef struct {
@@ -63,6 +68,10 @@ static inline hr_snapshot_stream *hr_snapshot_stream_of(const hr_snapshot *snaps
                                                         const char *owner) {
     return hr_map_get(&snapshot->streams, hr_string_of(owner));
 }
+
+/* Borrowed until the next call. A pass that is new starts at 0. Does not block. */
+HR_MUST_USE hr_status hr_snapshot_pass_of(hr_snapshot_cursor *cursor, int64_t repetition,
+                                          hr_snapshot_pass **out);
 
 /* The response points into *split. It has neither a split nor the end while the source is a
  * snapshot that has no new chunk. */

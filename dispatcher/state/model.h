@@ -77,6 +77,7 @@ typedef struct {
     int64_t completed_tasks; /* those that ended by themselves */
     HR_VECTOR(hr_cursor) cursors;
     hr_runs pool;       /* given out before, and to be given again */
+    hr_runs remainders; /* never given out, of passes that the cursors have left */
     int64_t last_fault; /* the newest id when a task was last cut short or lost its worker */
     uint64_t lost, reissued;
     uint32_t stand_ins; /* one for each task whose worker fell silent, up to a limit */

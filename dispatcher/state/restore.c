@@ -83,6 +83,7 @@ static hr_status restore_iteration(hr_state *state, int64_t id, const Hr__Stored
     iteration->lost = stored->lost;
     iteration->reissued = stored->reissued;
     HR_TRY(restore_cursors(iteration, stored));
+    HR_TRY(restore_runs(stored->remainder_runs, stored->n_remainder_runs, &iteration->remainders));
     return restore_runs(stored->pool_runs, stored->n_pool_runs, &iteration->pool);
 }
 

@@ -61,6 +61,8 @@ static hr_status save_iteration(hr_row *row, hr_change *change) {
     stored.cursors = (int64_t *)iteration->cursors.items;
     stored.n_pool_runs = iteration->pool.count * HR_RUN_NUMBERS;
     stored.pool_runs = (int64_t *)iteration->pool.items;
+    stored.n_remainder_runs = iteration->remainders.count * HR_RUN_NUMBERS;
+    stored.remainder_runs = (int64_t *)iteration->remainders.items;
     stored.last_fault = iteration->last_fault;
     stored.stand_ins = iteration->stand_ins;
     stored.lost = iteration->lost;

@@ -1,7 +1,8 @@
 /* Dynamic sharding: giving splits out, and accounting for them.
  *
- * A split is in one place at a time: ahead of its source's cursor, held by a task, or in the pool.
- * After that it is finished or lost, and is not recorded. */
+ * A split is in one place at a time: ahead of its source's cursor, in the remainder of a pass that
+ * the cursor has left, held by a task, or in the pool. After that it is finished or lost, and is
+ * not recorded. */
 #include "common/base/macros.h"
 #include "dispatcher/state/model.h"
 
@@ -28,17 +29,57 @@ static hr_run first_of(hr_run run, int64_t count) {
     return run;
 }
 
-/* What the cursor has left for a wish: nothing of a pass that is over, all of one not begun. */
+/* What has never been given out of a wish's pass. All of one that the cursor has not begun. */
 static hr_run fresh_run(const hr_iteration *iteration, const Hr__SplitWish *wish) {
     hr_cursor cursor = iteration->cursors.items[wish->source];
     hr_run run = {.source = wish->source, .repetition = wish->repetition};
+    if (wish->repetition < cursor.repetition) {
+        const hr_runs *kept = &iteration->remainders;
+        size_t at = hr_runs_seek(kept, run);
+        bool found = at < kept->count && kept->items[at].source == run.source &&
+                     kept->items[at].repetition == run.repetition;
+        return found ? kept->items[at] : run;
+    }
     const hr_listing *listing = hr_listing_find(iteration, wish->source);
-    if (wish->repetition >= cursor.repetition)
-        run.end = listing ? (int64_t)listing->chunks.paths.count
-                          : iteration->job->dataset->sources.items[wish->source].count;
+    run.end = listing ? (int64_t)listing->chunks.paths.count
+                      : iteration->job->dataset->sources.items[wish->source].count;
     if (wish->repetition == cursor.repetition)
         run.begin = cursor.position;
     return run;
+}
+
+static void keep_remainder(hr_state *state, const hr_iteration *iteration,
+                           const Hr__SplitWish *pass, hr_runs *kept) {
+    hr_run rest = fresh_run(iteration, pass);
+    if (rest.begin < rest.end && !hr_runs_overlap(kept, rest))
+        hr_state_ensure(state, hr_runs_add(kept, rest));
+}
+
+/* A task that holds one half of a zipped pair asks for the other half in its own pass, though a
+ * quicker task may have begun the next. So the rest of a pass is kept while any task holds a split
+ * of another source from it. */
+static void keep_remainders(hr_state *state, hr_iteration *iteration, int64_t source,
+                            int64_t next_repetition) {
+    hr_runs kept = {0};
+    HR_FOR_EACH (run, &iteration->remainders)
+        if (run->source != source)
+            hr_state_ensure(state, hr_runs_add(&kept, *run));
+    HR_FOR_LIST (hr_task_row, task, &iteration->tasks)
+        HR_FOR_EACH (held, &task->held)
+            if (held->source != source && held->repetition < next_repetition)
+                keep_remainder(state, iteration,
+                               &(Hr__SplitWish){.source = source, .repetition = held->repetition},
+                               &kept);
+    hr_runs_clear(&iteration->remainders);
+    iteration->remainders = kept;
+}
+
+static void move_cursor(hr_state *state, hr_iteration *iteration, const Hr__SplitWish *wish,
+                        hr_cursor to) {
+    hr_cursor *cursor = &iteration->cursors.items[wish->source];
+    if (wish->repetition > cursor->repetition && iteration->cursors.count > 1)
+        keep_remainders(state, iteration, wish->source, wish->repetition);
+    *cursor = to;
 }
 
 static bool can_serve(const hr_runs *pool, size_t at, const Hr__SplitWish *wish) {
@@ -54,7 +95,7 @@ static hr_grant grant(hr_state *state, hr_iteration *iteration, const Hr__SplitW
     for (size_t at = pooled; can_serve(pool, at, wish); at++)
         left += (uint64_t)(pool->items[at].end - pool->items[at].begin);
     hr_grant result = {.end_of_splits = left == 0};
-    hr_cursor *cursor = &iteration->cursors.items[wish->source];
+    const hr_cursor *cursor = &iteration->cursors.items[wish->source];
     hr_listing *listing = hr_listing_find(iteration, wish->source);
     if (listing && !listing->chunks.is_complete && left == 0 &&
         wish->repetition >= cursor->repetition) {
@@ -68,11 +109,14 @@ static hr_grant grant(hr_state *state, hr_iteration *iteration, const Hr__SplitW
     if (can_serve(pool, pooled, wish)) {
         result.run = first_of(pool->items[pooled], count);
         hr_state_ensure(state, hr_runs_move(pool, result.run, NULL));
+    } else if (wish->repetition < cursor->repetition) {
+        result.run = first_of(fresh, count);
+        hr_state_ensure(state, hr_runs_move(&iteration->remainders, result.run, NULL));
     } else if (left > 0) {
         result.run = first_of(fresh, count);
-        *cursor = (hr_cursor){wish->repetition, result.run.end};
+        move_cursor(state, iteration, wish, (hr_cursor){wish->repetition, result.run.end});
     } else {
-        *cursor = (hr_cursor){wish->repetition + 1, 0};
+        move_cursor(state, iteration, wish, (hr_cursor){wish->repetition + 1, 0});
     }
     hr_row_touch(state, &iteration->row);
     return result;

@@ -45,6 +45,7 @@ static void free_row(hr_row *row) {
     case HR_ROW_ITERATION:
         free(((hr_iteration *)row)->cursors.items);
         hr_runs_clear(&((hr_iteration *)row)->pool);
+        hr_runs_clear(&((hr_iteration *)row)->remainders);
         break;
     case HR_ROW_WORKER:
         free(((hr_worker_row *)row)->address);

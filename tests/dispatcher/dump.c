@@ -25,6 +25,7 @@ static void dump_iteration(hr_text *out, const hr_iteration *iteration) {
     HR_FOR_EACH (cursor, &iteration->cursors)
         hr_text_printf(out, " %jd@%jd", cursor->repetition, cursor->position);
     dump_runs(out, &iteration->pool);
+    dump_runs(out, &iteration->remainders);
     dump_tasks(out, "tasks", &iteration->tasks);
     dump_tasks(out, "pending", &iteration->pending_tasks);
 }

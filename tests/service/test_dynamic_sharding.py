@@ -87,6 +87,14 @@ def test_a_zip_of_unequal_inputs_has_all_of_the_shorter(three, short, long):
     assert sorted(read(dataset, three)) == list(range(100))
 
 
+def test_a_repeated_zip_loses_no_pair_between_passes(kind, three):
+    if kind != OURS:
+        pytest.skip("TensorFlow's servers lose a pair when a worker overtakes another")
+    pairs = Dataset.zip(Dataset.range(4), Dataset.range(4, 8)).repeat(500)
+    got = read(pairs.map(lambda *pair: tf.stack(pair)).batch(50), three)
+    assert collections.Counter(got) == dict.fromkeys(range(8), 500)
+
+
 def test_a_zip_of_inputs_that_run_at_different_rates(three):
     rare = Dataset.range(200).filter(lambda x: x % 20 == 0)
     assert len(read(Dataset.zip(Dataset.range(200), rare).map(lambda a, _: a), three)) == 10

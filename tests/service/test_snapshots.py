@@ -1,5 +1,6 @@
 """Writing distributed snapshots, with TensorFlow's client and beside TensorFlow's servers."""
 
+import functools
 import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -166,20 +167,23 @@ def test_the_data_root_confines_snapshots(tmp_path: Path, path: Path) -> None:
     assert not path.exists()
 
 
+def ask_for_split(
+    client: Client, path: Path, stream: int, repetition: int, source: int = 0
+) -> tuple[int | None, int]:
+    reply = client.GetSnapshotSplit(
+        base_path=str(path),
+        worker_address=f"localhost:{stream + 1}",
+        stream_index=stream,
+        source_index=source,
+        repetition_index=repetition,
+    )
+    value = None if reply.end_of_splits else reply.split.tensor_content[0]
+    return value, reply.local_split_index
+
+
 def test_splits_follow_streams_and_repetitions(tmp_path: Path, path: Path) -> None:
     with snapshot_service(tmp_path, workers=0) as service, Client(service.address) as client:
-
-        def split(stream: int, repetition: int, source: int = 0) -> tuple[int | None, int]:
-            reply = client.GetSnapshotSplit(
-                base_path=str(path),
-                worker_address=f"localhost:{stream + 1}",
-                stream_index=stream,
-                source_index=source,
-                repetition_index=repetition,
-            )
-            value = None if reply.end_of_splits else reply.split.tensor_content[0]
-            return value, reply.local_split_index
-
+        split = functools.partial(ask_for_split, client, path)
         start(Dataset.range(10, 13).repeat(2), path, service)
         for stream in range(2):
             (task,) = client.WorkerHeartbeat(
@@ -195,6 +199,19 @@ def test_splits_follow_streams_and_repetitions(tmp_path: Path, path: Path) -> No
             split(2, 0)
         with fails_with("INVALID_ARGUMENT", "no source 1"):
             split(0, 1, source=1)
+
+
+def test_a_slow_stream_gets_the_other_half_of_its_pair(tmp_path: Path, path: Path) -> None:
+    with snapshot_service(tmp_path, workers=0) as service, Client(service.address) as client:
+        start(Dataset.zip(Dataset.range(1), Dataset.range(7, 8)).repeat(2), path, service)
+        for stream in range(2):
+            client.WorkerHeartbeat(worker_address=f"localhost:{stream + 1}")
+        split = functools.partial(ask_for_split, client, path)
+        assert [split(0, 0), split(1, 0)] == [(0, 0), (None, 0)]
+        assert [split(1, 1), split(1, 1, source=1)] == [(0, 0), (7, 0)]
+        service.dispatcher.restart()
+        grpc.channel_ready_future(client.channel).result(PATIENCE)
+        assert [split(0, 0, source=1), split(0, 0, source=1)] == [(7, 0), (None, 1)]
 
 
 def test_a_worker_writes_only_so_many_and_stops_at_once(tmp_path: Path) -> None:
