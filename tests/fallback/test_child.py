@@ -87,20 +87,12 @@ def test_a_frozen_one_holds_up_neither_native_jobs_nor_a_stop():
         del stuck
 
 
-def test_ended_jobs_leave_no_threads_in_it(cluster):
-    def run_jobs():
+def test_abandoned_jobs_leave_no_channels_in_it():
+    with Cluster(workers=1, worker_flags=FLAGS) as cluster:
         for _ in range(4):
             next(iter(distribute(ENDLESS["dataset"](), cluster.target)))
-
-    def channels():
-        return sum("socket" in str(each.readlink()) for each in list_descriptors())
-
-    def list_descriptors():
         (child,) = children(cluster.workers[0])
-        return [each for each in Path(f"/proc/{child.pid}/fd").iterdir() if each.exists()]
-
-    run_jobs()
-    wait_until(lambda: channels() == 1, "only the control socket to be left")
+        wait_until(lambda: len(child.net_connections("unix")) == 1, "only the control socket")
 
 
 def writes_to(path):
