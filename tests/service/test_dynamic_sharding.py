@@ -89,7 +89,7 @@ def test_a_zip_of_unequal_inputs_has_all_of_the_shorter(three, short, long):
 
 def test_a_repeated_zip_loses_no_pair_between_passes(kind, three):
     if kind != OURS:
-        pytest.skip("TensorFlow's servers lose a pair when a worker overtakes another")
+        pytest.skip("TensorFlow's servers can lose a pair when a worker overtakes another")
     pairs = Dataset.zip(Dataset.range(4), Dataset.range(4, 8)).repeat(500)
     got = read(pairs.map(lambda *pair: tf.stack(pair)).batch(50), three)
     assert collections.Counter(got) == dict.fromkeys(range(8), 500)
