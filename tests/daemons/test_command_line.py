@@ -7,20 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.daemons import PATIENCE, Daemon, Dispatcher, Worker, environment
-from tests.support.paths import BUILD, ROOT
+from tests.support.daemons import Daemon, Dispatcher, Worker, run
+from tests.support.paths import ROOT
 from tests.support.protocol import Client, message
 
 DISPATCHER, WORKER, SERVE = "headrace-dispatcher", "headrace-worker", "headrace serve"
 COLOCATED, REMOTE, HYBRID = 1, 2, 3
-
-
-def run(program: str, *flags: object, **variables: str) -> subprocess.CompletedProcess[str]:
-    name, *words = program.split()
-    command = [str(BUILD / name), *words, *map(str, flags)]
-    return subprocess.run(
-        command, env=environment(variables), capture_output=True, text=True, timeout=PATIENCE
-    )
 
 
 def assert_refused(result: subprocess.CompletedProcess[str], status: int, cause: str) -> None:

@@ -7,8 +7,7 @@ import psutil
 import tensorflow as tf
 from tensorflow.python.data.ops import dataset_ops, structured_function
 
-from tests.support.daemons import PATIENCE, Daemon, environment
-from tests.support.paths import BUILD
+from tests.support.daemons import Daemon, run
 
 TENSORFLOW = Path(tf.__file__).parent
 
@@ -58,7 +57,4 @@ def children(worker: Daemon) -> list[psutil.Process]:
 
 
 def headrace(*words: object) -> subprocess.CompletedProcess[str]:
-    command = [BUILD / "headrace", *map(str, words)]
-    return subprocess.run(
-        command, env=environment(), capture_output=True, text=True, timeout=PATIENCE
-    )
+    return run("headrace", *words)

@@ -53,6 +53,15 @@ def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
     return kept | dict(extra or {})
 
 
+def run(program: str, *flags: object, **variables: str) -> subprocess.CompletedProcess[str]:
+    """Runs a program of the build, such as "headrace serve", to its end."""
+    name, *words = program.split()
+    command = [str(BUILD / name), *words, *map(str, flags)]
+    return subprocess.run(
+        command, env=environment(variables), capture_output=True, text=True, timeout=PATIENCE
+    )
+
+
 @functools.cache
 def _undertaker() -> subprocess.Popen[bytes]:
     """Leads a new process group, and kills that group when its input ends, with this process."""
